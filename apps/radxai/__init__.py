@@ -1,0 +1,1 @@
+"""The studies that compose the radxai packages."""

@@ -1,0 +1,1 @@
+"""Concept bottleneck models that explain each decision in clinical terms."""

@@ -1,0 +1,1 @@
+"""Radiology files to a table of cases and to tensors, with patient-level splits and phantoms."""

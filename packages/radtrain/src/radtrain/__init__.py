@@ -1,0 +1,1 @@
+"""Backbones, one training loop and model folders for radiology models."""

@@ -1,0 +1,1 @@
+"""Radiology report text to clinical concepts, with evidence."""

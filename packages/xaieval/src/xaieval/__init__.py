@@ -1,0 +1,1 @@
+"""Explainers for image classifiers, and the measures that judge models and explanations."""
