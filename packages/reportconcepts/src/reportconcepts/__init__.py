@@ -1,1 +1,7 @@
-"""Radiology report text to clinical concepts, with evidence."""
+"""Radiology report text to clinical concepts, with the evidence for each."""
+
+from reportconcepts.labeller import Labeller
+from reportconcepts.markup import highlight
+from reportconcepts.results import Mention, Result, Span
+
+__all__ = ["Labeller", "Mention", "Result", "Span", "highlight"]

@@ -1,0 +1,136 @@
+"""The one matcher: a sentence to the concepts that it mentions, and how."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from reportconcepts.lexicon import Extent, Hits, Lexicon
+from reportconcepts.pairing import find_partner
+from reportconcepts.phrases import Phrase, Wordings
+from reportconcepts.roles import FINDING, OTHER
+from reportconcepts.rules import Rules
+from reportconcepts.scope import REACH, STATED, Verdict, discarding_cue, qualify
+from reportconcepts.text import WORD
+from reportconcepts.vocabulary import Concept
+
+Finding = tuple[int, int, str, str, Extent | None]
+"""First word, the word after the last, concept, the reason for its status, and the cue."""
+
+_LONGEST_EXCEPTION = 12
+
+
+class _Pattern(NamedTuple):
+    """A phrase, less its subject. The numbers are terms of the lexicon."""
+
+    concept: str
+    descriptions: tuple[int, ...]
+    denies: bool
+    exceptions: int
+    unless: int
+
+
+_Candidate = tuple[int, int, _Pattern, Sequence[Extent]]
+
+
+class Matcher:
+    """A vocabulary and a rule set, compiled. Sentences are given in lower case."""
+
+    def __init__(self, concepts: Sequence[Concept], rules: Rules) -> None:
+        self._literal, self._min_words = rules.literal, rules.min_words
+        self._terms: dict[Wordings, int] = {}
+        self._patterns: dict[int, list[_Pattern]] = {}
+        for concept in concepts:
+            self._add(concept, concept.phrases, denies=False)
+            if not rules.literal:
+                self._add(concept, concept.more_phrases, denies=False)
+                self._add(concept, concept.denied_by, denies=True)
+        self._lexicon = Lexicon(self._terms, rules)
+        subjects = [wordings for wordings, term in self._terms.items() if term in self._patterns]
+        self._anchors = self._lexicon.forms(max(words, key=len) for wordings in subjects for words in wordings)
+
+    def find(self, sentence: str) -> tuple[Finding, ...]:
+        """The mentions in a sentence, in order."""
+        words = WORD.findall(sentence)
+        if self._anchors.isdisjoint(words) or len(words) < self._min_words:
+            return ()
+        role_list, hits = self._lexicon.scan(words)
+        candidates = self._candidates("".join(role_list), hits)
+        if not candidates:
+            return ()
+        roles = _with_findings(role_list, [own[0] for _, _, _, own in candidates])
+        discarded = discarding_cue(roles)
+        findings: list[Finding] = []
+        covered: dict[tuple[str, bool], int] = {}
+        for start, negative_end, pattern, own in sorted(candidates):
+            end, kind = -negative_end, (pattern.concept, pattern.denies)
+            if end <= covered.get(kind, 0):
+                continue
+            covered[kind] = end
+            reason, cue = ("discarded", discarded) if discarded else qualify(roles, start, end, own)
+            if reason in {"stated", "hedged"}:
+                if pattern.denies:
+                    reason, cue = "contradicted", own[-1]
+                elif pattern.unless in hits and (mimic := _near(hits[pattern.unless], start)):
+                    reason, cue = "mimicked", mimic
+            elif pattern.denies:
+                continue
+            findings.append((start, end, pattern.concept, reason, cue))
+        return tuple(findings)
+
+    def judge(self, words: Sequence[str], extents: Sequence[Extent]) -> list[Verdict]:
+        """The verdicts on mentions that something else has found."""
+        roles = _with_findings(self._lexicon.scan(words)[0], extents)
+        if discarded := discarding_cue(roles):
+            return [("discarded", discarded)] * len(extents)
+        return [qualify(roles, start, end, ()) if start < end else STATED for start, end in extents]
+
+    def _add(self, concept: Concept, phrases: Sequence[Phrase], *, denies: bool) -> None:
+        guards = (frozenset(), frozenset()) if self._literal else (concept.exceptions, concept.unless)
+        exceptions, unless = map(self._term, guards)
+        for phrase in phrases:
+            subject, *descriptions = map(self._term, phrase)
+            pattern = _Pattern(concept.name, tuple(descriptions), denies, exceptions, unless)
+            self._patterns.setdefault(subject, []).append(pattern)
+
+    def _term(self, wordings: Wordings) -> int:
+        return self._terms.setdefault(wordings, len(self._terms))
+
+    def _candidates(self, roles: str, hits: Hits) -> list[_Candidate]:
+        """Every match of a phrase. The end is negated, so that sorting puts the longest first."""
+        candidates: list[_Candidate] = []
+        for term, subjects in hits.items():
+            for pattern in self._patterns.get(term, ()):
+                if pattern.descriptions and pattern.descriptions[0] not in hits:
+                    continue
+                exceptions = hits.get(pattern.exceptions)
+                for subject in subjects:
+                    own = self._parts(roles, subject, pattern, hits) if pattern.descriptions else [subject]
+                    if own and not (exceptions and any(_overlaps(exceptions, part) for part in own)):
+                        candidates.append((min(own)[0], -max(own)[1], pattern, own))
+        return candidates
+
+    def _parts(self, roles: str, subject: Extent, pattern: _Pattern, hits: Hits) -> list[Extent]:
+        parts = [subject]
+        for term in pattern.descriptions:
+            partner = find_partner(roles, subject, hits.get(term, []), literal=self._literal)
+            if partner is None:
+                return []
+            parts.append(partner)
+        return parts
+
+
+def _with_findings(roles: list[str], extents: Sequence[Extent]) -> str:
+    for _, end in extents:
+        if end and roles[end - 1] == OTHER:
+            roles[end - 1] = FINDING
+    return "".join(roles)
+
+
+def _overlaps(extents: list[Extent], part: Extent) -> bool:
+    first, last = bisect_left(extents, (part[0] - _LONGEST_EXCEPTION, 0)), bisect_left(extents, (part[1], 0))
+    return any(end > part[0] for _, end in extents[first:last])
+
+
+def _near(extents: list[Extent], start: int) -> Extent | None:
+    at = bisect_left(extents, (start - REACH, 0))
+    return extents[at] if at < len(extents) and extents[at][0] <= start + REACH else None

@@ -1,0 +1,148 @@
+"""Which cue, if any, governs a mention. Everything here reads the string of roles, never the words."""
+
+import re
+from collections.abc import Sequence
+
+from reportconcepts.lexicon import Extent
+from reportconcepts.roles import (
+    AND,
+    ARTICLE,
+    ASSERTION,
+    BACKWARD,
+    BULLET,
+    COLON,
+    COMMA,
+    DEGREE,
+    DISCARD,
+    FINDING,
+    FORWARD,
+    HEDGE,
+    JOINTS,
+    NEGATION,
+    OF,
+    OR,
+    OTHER,
+    PLACE,
+    REASONS,
+    SIDE,
+    SITE,
+    STATE,
+    STOP,
+    VERB,
+    VERSUS,
+    WITH,
+)
+
+REACH = 60
+"""The most words between a cue and its mention. The bound keeps the time linear."""
+
+Verdict = tuple[str, Extent | None]
+"""The reason for a mention's status, and the cue."""
+STATED: Verdict = ("stated", None)
+
+_ENDS = STOP + BULLET + COLON
+_LAST_CUE = re.compile(rf".*([{FORWARD}{STOP}{BULLET}]|(?<![{FORWARD}]){COLON})")
+_NEXT_CUE = re.compile(rf"([^{FORWARD}{BACKWARD}{_ENDS}]*)[{COLON}{BULLET}]?([{BACKWARD}])")
+_INNER_CUE = re.compile(f"[{FORWARD}{BACKWARD}]")
+# "Pneumothorax: no Effusion: yes"
+_FORM_ANSWER = re.compile(rf"{COLON}({NEGATION})(?:[{FINDING}{SITE}{OTHER}]{{1,3}}{COLON}|{FINDING})")
+
+# "No effusion, mild edema", "no effusion is seen and edema is", "no effusion mild edema", "no air within the mass"
+_NEW_STATEMENT = re.compile(
+    rf"[{JOINTS}][{ASSERTION}{VERB}{HEDGE}]|[{COMMA}{AND}]{ARTICLE}|{FINDING}[{ASSERTION}{DEGREE}{ARTICLE}]"
+    rf"|[{FINDING}{SITE}{OTHER}]{PLACE}{ARTICLE}[{OTHER}{SIDE}{DEGREE}{ASSERTION}]*$"
+)
+# An item with a size, side or state of its own: "no pneumothorax, small effusion"
+_DESCRIBED_ITEM = re.compile(rf"[{JOINTS}][{DEGREE}{SIDE}{STATE}{ARTICLE}]")
+_PREDICATE = re.compile(rf"[^{JOINTS}{OR}{_ENDS}{FORWARD}]*?(?:{STATE}|{VERB}{DEGREE}|{ASSERTION}(?![{OTHER}{SITE}]))")
+_VERB_AHEAD = re.compile(rf"[^{JOINTS}{OR}{_ENDS}{FORWARD}]*{VERB}")
+_OR_AHEAD = re.compile(rf"[^{_ENDS}{FORWARD}{VERB}]*{OR}")
+_LAST_JOINT = re.compile(rf".*[{JOINTS}]")
+# What keeps a cue from reaching back: "edema is mild and the effusion has resolved", "edema, effusion resolved"
+_OTHER_CLAUSE = re.compile(
+    rf"[{VERB}{STATE}].*[{JOINTS}].*[{FINDING}{SITE}{OTHER}]|{WITH}.|{AND}{ARTICLE}|{STATE}.*{FINDING}"
+    rf"|{COMMA}(?!{ASSERTION})[^{AND}{OR}]*[{FINDING}{SITE}{OTHER}][^{AND}{OR}{COMMA}]*$"
+)
+_ALTERNATIVE_AFTER = re.compile(rf"[{OTHER}{SITE}{COMMA}]{{0,2}}({VERSUS})|{COMMA}?({OR})")
+_ALTERNATIVE_BEFORE = re.compile(rf"([{VERSUS}{OR}])[{OTHER}{SITE}{DEGREE}{ASSERTION}{SIDE}{OF}]{{0,2}}$")
+
+
+def qualify(roles: str, start: int, end: int, own: Sequence[Extent]) -> Verdict:
+    """Judge the mention from word `start` to `end`. A cue that overlaps its `own` words is part of its name."""
+    if own and roles[start] == NEGATION:
+        return STATED
+    if roles.startswith(COLON, end):
+        answer = _FORM_ANSWER.match(roles, end)
+        cues = [answer.start(1) if answer else _cue_after(roles, end)]
+    else:
+        cues = [_cue_within(roles, start, end, own), _cue_before(roles, start, end), _cue_after(roles, end)]
+    hedge = None
+    for cue in cues:
+        if cue is not None:
+            if (role := roles[cue].upper()) != HEDGE:
+                return REASONS[role], _run(roles, cue)
+            hedge = cue if hedge is None else hedge
+    if hedge is None:
+        hedge = _alternative(roles, start, end)
+    return STATED if hedge is None else (REASONS[HEDGE], _run(roles, hedge))
+
+
+def discarding_cue(roles: str) -> Extent | None:
+    """The cue that sets the whole sentence aside."""
+    return _run(roles, roles.index(DISCARD)) if DISCARD in roles else None
+
+
+def _cue_within(roles: str, start: int, end: int, own: Sequence[Extent]) -> int | None:
+    if len(own) == 1:
+        return None
+    for found in _INNER_CUE.finditer(roles, start, end):
+        first, last = _run(roles, found.start())
+        if not any(first < own_end and own_start < last for own_start, own_end in own):
+            return first
+    return None
+
+
+def _cue_before(roles: str, start: int, end: int) -> int | None:
+    """The nearest cue in scope; but a hedge yields to a cue before it, as in "no opacity to suggest pneumonia"."""
+    hedge, limit = None, start
+    while found := _LAST_CUE.match(roles, max(0, start - REACH), limit):
+        limit = found.start(1)
+        if roles[limit] in _ENDS or _scope_ends(roles, limit + 1, start, end):
+            break
+        if roles[limit] != HEDGE:
+            return limit
+        hedge = limit if hedge is None else hedge
+    return hedge
+
+
+def _scope_ends(roles: str, cue_end: int, start: int, end: int) -> bool:
+    """Whether a new statement begins between a cue and the mention."""
+    if cue_end == start:
+        return False
+    if _NEW_STATEMENT.search(roles, cue_end, start):
+        return True
+    joint = _LAST_JOINT.match(roles, cue_end, start)
+    if not joint or OR in roles[joint.end() : start] or _OR_AHEAD.match(roles, end, end + REACH):
+        return False
+    if VERB in roles[cue_end : joint.end()] and _VERB_AHEAD.match(roles, joint.end(), end + REACH):
+        return True
+    if roles.count(COMMA, cue_end, start) > 1 and OR not in roles[cue_end:start]:
+        return False
+    return bool(_DESCRIBED_ITEM.search(roles, cue_end, start + 1) or _PREDICATE.match(roles, start, end + REACH))
+
+
+def _cue_after(roles: str, end: int) -> int | None:
+    found = _NEXT_CUE.match(roles, end, end + REACH)
+    return found.start(2) if found and not _OTHER_CLAUSE.search(found[1]) else None
+
+
+def _alternative(roles: str, start: int, end: int) -> int | None:
+    """The "or" or "versus" that makes the mention one of several readings."""
+    found = _ALTERNATIVE_AFTER.match(roles, end) or _ALTERNATIVE_BEFORE.search(roles, max(0, start - 3), start)
+    return found.start(found.lastindex or 0) if found else None
+
+
+def _run(roles: str, at: int) -> Extent:
+    """The neighbouring words that share a role: the whole of a cue."""
+    before, after = roles[max(0, at - REACH) : at], roles[at : at + REACH]
+    return at - len(before) + len(before.rstrip(roles[at])), at + len(after) - len(after.lstrip(roles[at]))
