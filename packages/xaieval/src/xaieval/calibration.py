@@ -1,0 +1,87 @@
+"""Whether a model's probabilities can be taken at their word.
+
+`probabilities` are N (of the positive class) or N x classes, and `labels` N class indices. Labels of the shape
+N x labels mark a multi-label model, each of whose outputs counts as a binary decision.
+"""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+from radcore.bootstrap import Estimate, Floats, bootstrap, ratio
+from xaieval.inputs import require_positive
+from xaieval.maps import as_array
+from xaieval.summaries import checked_patients
+
+Values = Tensor | ArrayLike
+
+
+def expected_calibration_error(probabilities: Values, labels: Values, *, bins: int = 15) -> float:
+    """The gap between the top class's confidence and its accuracy, averaged over equal-width bins by their size."""
+    return float(np.abs(_binned_gaps(*_checked(probabilities, labels), bins).mean(axis=0)).sum())
+
+
+def brier_score(probabilities: Values, labels: Values) -> float:
+    """The squared error summed over classes, from 0 to 2; for a multi-label model, the mean of that over labels."""
+    return float(_squared_errors(*_checked(probabilities, labels)).mean())
+
+
+def reliability_curve(probabilities: Values, labels: Values, *, bins: int = 15) -> pd.DataFrame:
+    """One row per bin (low, high]: its `count`, and mean `confidence` and `accuracy`, which are NaN if it is empty."""
+    confidence, correct, places = (part.ravel() for part in _top_class(*_checked(probabilities, labels), bins))
+    count, confidences, hits = (np.bincount(places, weights, bins) for weights in (None, confidence, correct))
+    edges = np.linspace(0, 1, bins + 1)
+    means = {"confidence": ratio(confidences, count), "accuracy": ratio(hits, count)}
+    return pd.DataFrame({"low": edges[:-1], "high": edges[1:], "count": count, **means})
+
+
+def calibration_estimates(
+    probabilities: Values, labels: Values, patients: ArrayLike | None = None, *, bins: int = 15, seed: int = 0
+) -> dict[str, Estimate]:
+    """`ece` and `brier` with 95% intervals that resample patients."""
+    predicted, truth = _checked(probabilities, labels)
+    gaps, errors = _binned_gaps(predicted, truth, bins), _squared_errors(predicted, truth)
+
+    def statistics(weights: Floats) -> dict[str, Floats]:
+        shares = weights / weights.sum(axis=1, keepdims=True)
+        return {"ece": np.abs(shares @ gaps).sum(axis=1), "brier": shares @ errors}
+
+    return bootstrap(statistics, checked_patients(patients, len(truth)), seed=seed)
+
+
+def _checked(probabilities: Values, labels: Values) -> tuple[Floats, NDArray[np.intp]]:
+    """As cases x decisions x classes, and cases x decisions."""
+    predicted, truth = as_array(probabilities).astype(np.float64), as_array(labels).astype(np.float64)
+    if not predicted.size or not ((predicted >= 0) & (predicted <= 1)).all():
+        raise ValueError("probabilities must lie in [0, 1] and not be empty. Logits need a softmax or sigmoid first.")
+    if truth.ndim == 1 and predicted.shape[1:] == (1,):
+        predicted = predicted[:, 0]
+    if predicted.shape == truth.shape:
+        predicted = np.stack([1 - predicted, predicted], axis=-1)
+    if truth.ndim not in (1, 2) or predicted.shape[:-1] != truth.shape:
+        raise ValueError(f"Labels of shape {truth.shape} do not fit probabilities of {as_array(probabilities).shape}.")
+    if not np.allclose(predicted.sum(axis=-1), 1, atol=0.01):
+        raise ValueError("Each row of probabilities must sum to 1. For a multi-label model, pass N x labels labels.")
+    classes = predicted.shape[-1]
+    if not np.isin(truth, range(classes)).all():
+        raise ValueError(f"labels must be whole numbers from 0 to {classes - 1}.")
+    return predicted.reshape(len(truth), -1, classes), truth.reshape(len(truth), -1).astype(np.intp)
+
+
+def _top_class(predicted: Floats, truth: NDArray[np.intp], bins: int) -> tuple[Floats, Floats, NDArray[np.intp]]:
+    """Each decision's confidence, whether it is right, and its bin."""
+    require_positive(bins=bins)
+    confidence = predicted.max(axis=-1)
+    places = np.digitize(confidence, np.linspace(0, 1, bins + 1)[1:-1], right=True)
+    return confidence, (predicted.argmax(axis=-1) == truth).astype(np.float64), places
+
+
+def _binned_gaps(predicted: Floats, truth: NDArray[np.intp], bins: int) -> Floats:
+    """Cases x bins: what each case adds to a bin's confidence less its accuracy."""
+    confidence, correct, places = _top_class(predicted, truth, bins)
+    return (np.eye(bins)[places] * (confidence - correct)[..., None]).mean(axis=1)
+
+
+def _squared_errors(predicted: Floats, truth: NDArray[np.intp]) -> Floats:
+    return np.square(predicted - np.eye(predicted.shape[-1])[truth]).sum(axis=-1).mean(axis=1)

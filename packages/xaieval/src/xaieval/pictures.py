@@ -1,0 +1,140 @@
+"""Maps as radiologists ask to see them: over the image, graded, quiet, beside their uncertainty and the truth.
+
+Figures are made without pyplot, so they need no display and no closing. Save one with `figure.savefig(path)`.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
+from scipy.ndimage import gaussian_filter
+from torch import Tensor
+
+from xaieval.explanation import Explanation
+from xaieval.inputs import checked_images
+from xaieval.maps import Pixels, as_array, checked_maps, checked_masks, is_flat
+
+# Both rise steadily in lightness, so they keep their order under every colour-vision deficiency.
+RELEVANCE = ListedColormap(colormaps["inferno"](np.linspace(0.25, 0.95, 256)), "relevance")
+UNCERTAINTY = ListedColormap(colormaps["viridis"](np.linspace(0.15, 0.85, 256)), "uncertainty")
+_PANEL_INCHES = 1.9
+
+
+@dataclass(frozen=True, kw_only=True)
+class Style:
+    """How maps are drawn. It changes pictures only, never a measure."""
+
+    smoothing: float = 0.015
+    """The deviation of a Gaussian blur, as a share of the image's side."""
+    floor: float = 0.2
+    """Values below this share of the map's peak stay clear."""
+    opacity: float = 0.7
+
+
+def overlay(
+    axes: Axes,
+    image: Tensor,
+    saliency: Tensor | None = None,
+    truth: Tensor | None = None,
+    *,
+    colours: ListedColormap = RELEVANCE,
+    style: Style | None = None,
+) -> float:
+    """Draw an image (C x H x W), the positive part of its map (H x W) and the outline of its mask (H x W).
+
+    The map is scaled to its own peak after smoothing, and that peak is returned.
+    """
+    style = style or Style()
+    grey = checked_images(image[None]).mean(dim=1)
+    axes.imshow(as_array(grey[0]), cmap="gray", vmin=0, vmax=1)
+    axes.set(xticks=[], yticks=[])
+    peak = 0.0
+    if saliency is not None:
+        pixels = checked_maps(saliency[None], grey).reshape(grey.shape[1:])
+        peak = _draw_map(axes, pixels, colours, style)
+    if truth is not None and (inside := checked_masks(truth[None], grey).reshape(grey.shape[1:])).any():
+        rows, columns = (np.arange(-1, side + 1) for side in inside.shape)  # the margin closes outlines at the edge
+        outline = axes.contour(columns, rows, np.pad(inside, 1), [0.5], colors="white", linewidths=0.8)
+        outline.set_path_effects([withStroke(linewidth=1.8, foreground="black")])
+        axes.set(xlim=(-0.5, inside.shape[1] - 0.5), ylim=(inside.shape[0] - 0.5, -0.5))
+    return peak
+
+
+def gallery(
+    images: Tensor,
+    explanations: Mapping[str, Explanation | Tensor],
+    truth: Tensor | None = None,
+    *,
+    case_names: Sequence[str] | None = None,
+    style: Style | None = None,
+) -> Figure:
+    """A row per case: the image, then each method's overlay, with its uncertainty beside it where it has one."""
+    images = checked_images(images)
+    columns = _columns(explanations)
+    for name, part in [("truth", truth), ("case_names", case_names), *((title, maps) for title, maps, _ in columns)]:
+        if part is not None and len(part) != len(images):
+            raise ValueError(f"There are {len(images)} images, but {name} has {len(part)} cases.")
+    panel_height = _PANEL_INCHES * images.shape[2] / images.shape[3]
+    figure = Figure((_PANEL_INCHES * (1 + len(columns)), panel_height * len(images) + 1), layout="constrained")
+    grid = figure.subplots(len(images), 1 + len(columns), squeeze=False)
+    for at, row in enumerate(grid):
+        mask = None if truth is None else truth[at]
+        peak = overlay(row[0], images[at], truth=mask)
+        row[0].set_ylabel(case_names[at] if case_names is not None else "", fontsize=9, parse_math=False)
+        for axes, (_, maps, colours) in zip(row[1:], columns, strict=True):
+            previous, peak = peak, overlay(axes, images[at], maps[at], mask, colours=colours, style=style)
+            if colours is UNCERTAINTY and previous and peak:
+                _caption(axes, f"peak {peak / previous:.2g} \N{MULTIPLICATION SIGN} the map's")
+    titles = ["Image" if truth is None else "Image, truth outlined", *(title for title, _, _ in columns)]
+    for axes, title in zip(grid[0], titles, strict=True):
+        axes.set_title(title, fontsize=9, parse_math=False)
+    _add_scales(figure, grid[-1], [colours for _, _, colours in columns], style or Style())
+    return figure
+
+
+def _columns(explanations: Mapping[str, Explanation | Tensor]) -> list[tuple[str, Tensor, ListedColormap]]:
+    columns = []
+    for name, shown in explanations.items():
+        columns.append((name, shown.maps if isinstance(shown, Explanation) else shown, RELEVANCE))
+        if isinstance(shown, Explanation) and shown.uncertainty is not None:
+            columns.append((f"{name} uncertainty", shown.uncertainty, UNCERTAINTY))
+    return columns
+
+
+def _draw_map(axes: Axes, pixels: Pixels, colours: ListedColormap, style: Style) -> float:
+    smooth = gaussian_filter(pixels, style.smoothing * max(pixels.shape)).clip(min=0)
+    if is_flat(pixels) or not smooth.any():
+        _caption(axes, "flat map" if is_flat(pixels) else "no positive relevance")
+        return 0.0
+    scaled = smooth / smooth.max()
+    axes.imshow(scaled, cmap=colours, vmin=0, vmax=1, alpha=_opacity(scaled, style))
+    return float(smooth.max())
+
+
+def _opacity(scaled: Pixels, style: Style) -> Pixels:
+    """Clear below the floor, then fading in, so that no hard edge passes for a lesion's border."""
+    return style.opacity * ((scaled - style.floor) / 0.3).clip(0, 1)
+
+
+def _caption(axes: Axes, text: str) -> None:
+    backing = {"facecolor": "black", "alpha": 0.6, "pad": 1.5, "linewidth": 0}
+    axes.text(0.03, 0.03, text, transform=axes.transAxes, color="white", fontsize=7, bbox=backing)
+
+
+def _add_scales(figure: Figure, last_row: Sequence[Axes], used: Sequence[ListedColormap], style: Style) -> None:
+    """A colour bar under the first column that uses each scale."""
+    levels = np.linspace(0, 1, 256)
+    for name, at in {colours.name: at for at, colours in reversed(list(enumerate(used)))}.items():
+        faded = ListedColormap(used[at](levels, alpha=_opacity(levels, style)))
+        bar = figure.colorbar(
+            ScalarMappable(cmap=faded), last_row[1 + at].inset_axes((0.05, -0.1, 0.9, 0.06)), orientation="horizontal"
+        )
+        bar.ax.set_facecolor("0.35")
+        bar.ax.tick_params(labelsize=7)
+        bar.set_label(f"{name}, share of peak", fontsize=8)
