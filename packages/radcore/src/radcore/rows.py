@@ -15,6 +15,7 @@ from typing import NamedTuple
 from radcore.errors import InputError
 
 SEPARATORS = ",;\t|"
+SHEET_SUFFIXES = {".xlsx", ".xlsm"}
 HEADER_SEARCH_LINES = 50
 MAX_CELL_CHARACTERS = 16_000_000
 
@@ -28,7 +29,10 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """A header and the rows under it, each as wide as the header. Empty rows are left out."""
+    """A header and the rows under it, each as wide as the header. Empty rows are left out.
+
+    In a table of one column, a quoted empty cell is a value and stays.
+    """
 
     name: str
     header: list[str]
@@ -61,21 +65,28 @@ def column_key(name: str) -> str:
 @contextmanager
 def open_table(path: Path, expected: Collection[str]) -> Iterator[Table]:
     """Open a table whose header is the row that holds the most of the `expected` column names."""
-    if not path.is_file():
-        raise InputError(f"{path}: no such file.")
-    if path.suffix.casefold() in {".xlsx", ".xlsm"}:
+    if path.suffix.casefold() in SHEET_SUFFIXES and path.is_file():
         with _open_sheet(path) as rows:
             head = list(islice(rows, HEADER_SEARCH_LINES))
             yield _below_header(str(path), chain(head, rows), _best_header(head, expected)[1])
     else:
-        opener = gzip.open if path.suffix.casefold() == ".gz" else open
-        with opener(path, "rt", encoding="utf-8-sig", newline="") as lines:
+        with open_lines(path) as lines:
             yield parse_table(lines, str(path), expected)
+
+
+@contextmanager
+def open_lines(path: Path) -> Iterator[Iterator[str]]:
+    """The lines of a UTF-8 file, gzipped or not, with their line ends."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file.")
+    opener = gzip.open if path.suffix.casefold() == ".gz" else open
+    with opener(path, "rt", encoding="utf-8-sig", newline="") as lines:
+        yield decoded(lines, str(path))
 
 
 def parse_table(lines: Iterable[str], name: str, expected: Collection[str]) -> Table:
     """As `open_table`, for delimited text that is already open (with `newline=""`)."""
-    lines = _decoded(lines, name)
+    lines = decoded(lines, name)
     head = list(islice(lines, HEADER_SEARCH_LINES))
     fits = {
         separator: _best_header(parse_rows(head, name, separator, strict=False), expected) for separator in SEPARATORS
@@ -88,7 +99,7 @@ def parse_rows(lines: Iterable[str], name: str, separator: str = ",", *, strict:
     """Every row of delimited text, empty ones included."""
     # The csv module has only this process-wide limit, and its default refuses a long report.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
-    reader = csv.reader(_decoded(lines, name), delimiter=separator, skipinitialspace=True, strict=strict)
+    reader = csv.reader(decoded(lines, name), delimiter=separator, skipinitialspace=True, strict=strict)
     start = 1
     try:
         for cells in reader:
@@ -98,7 +109,8 @@ def parse_rows(lines: Iterable[str], name: str, separator: str = ",", *, strict:
         raise InputError(f"{name}, line {start}: not valid CSV ({error}). Check this row's quotation marks.") from error
 
 
-def _decoded(lines: Iterable[str], name: str) -> Iterator[str]:
+def decoded(lines: Iterable[str], name: str) -> Iterator[str]:
+    """The lines of an open file, with faults of encoding or compression as an `InputError`."""
     try:
         yield from lines
     except UnicodeDecodeError as error:
@@ -148,7 +160,7 @@ def _below_header(name: str, rows: Iterator[Row], header_line: int) -> Table:
 def _aligned(name: str, header: Sequence[str], rows: Iterator[Row]) -> Iterator[Row]:
     width = len(header)
     for row in rows:
-        if not any(row.cells) or row.cells == header:
+        if row.cells == header or not (any(row.cells) or len(row.cells) == width == 1):
             continue
         if len(row.cells) == width:
             yield row

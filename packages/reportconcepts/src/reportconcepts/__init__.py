@@ -2,6 +2,7 @@
 
 from reportconcepts.labeller import Labeller
 from reportconcepts.markup import highlight
-from reportconcepts.results import Mention, Result, Span
+from reportconcepts.mentions import Mention, Span
+from reportconcepts.results import Result
 
 __all__ = ["Labeller", "Mention", "Result", "Span", "highlight"]

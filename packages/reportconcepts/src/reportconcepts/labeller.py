@@ -1,14 +1,16 @@
 """Reports to labels: sections, sentences, and one value for each concept."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from radcore import InputError
+from reportconcepts.entities import Entity, qualify_entities
 from reportconcepts.matcher import Matcher
+from reportconcepts.mentions import Mention
 from reportconcepts.results import ABSENT, PRESENT, UNCERTAIN, Passage, Result
 from reportconcepts.rules import load_rules
 from reportconcepts.sections import READ_BY_DEFAULT, SECTIONS, split_sections
@@ -37,11 +39,11 @@ class Labeller:
         loaded = load_vocabulary(vocabulary)
         self.concepts = tuple(concept.name for concept in loaded.concepts)
         self.classes = loaded.classes
-        self.matcher = Matcher(loaded.concepts, load_rules(rules))
+        self._matcher = Matcher(loaded.concepts, load_rules(rules))
         self._sections = frozenset(sections)
         self._normals = [concept for concept in loaded.concepts if concept.normal]
         # Radiologists dictate from templates, so most sentences have been seen before.
-        self._find_remembered = lru_cache(_REMEMBERED_SENTENCES)(self.matcher.find)
+        self._find_remembered = lru_cache(_REMEMBERED_SENTENCES)(self._matcher.find)
 
     def label(self, text: str | None) -> Result:
         """Label one report. A missing one (None, or the NaN of a table) counts as empty."""
@@ -53,7 +55,7 @@ class Labeller:
         for name, start, end in split_sections(folded):
             if name in self._sections:
                 sentences = SENTENCE_END.split(folded[start:end])
-                find = self._find_remembered if end - start <= _MAX_REMEMBERED_SECTION else self.matcher.find
+                find = self._find_remembered if end - start <= _MAX_REMEMBERED_SECTION else self._matcher.find
                 findings = list(map(find, sentences))
                 passages.append((name, start, sentences, findings))
                 has_text = has_text or any(map(str.isalpha, folded[start:end]))
@@ -82,6 +84,10 @@ class Labeller:
         rows = [tuple({**blank, **result.labels}.values()) for result in self.stream(texts)]
         index = texts.index if isinstance(texts, pd.Series) else None
         return pd.DataFrame(rows, index=index, columns=list(self.concepts), dtype=float)
+
+    def qualify(self, text: str, entities: Sequence[Entity]) -> list[Mention]:
+        """Judge your own `(start, end, label)` character spans, in any section, by the same cues."""
+        return qualify_entities(self._matcher, _checked(text), entities)
 
     def _settle_normals(self, labels: dict[str, int]) -> None:
         """A concept of normality holds only while no other is present or uncertain."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from reportconcepts.phrases import Wordings, Words
-from reportconcepts.roles import OTHER
+from reportconcepts.roles import OTHER, SITE
 from reportconcepts.rules import Rules
 from reportconcepts.text import plurals
 
@@ -28,9 +28,12 @@ class Lexicon:
     def __init__(self, terms: Mapping[Wordings, int], rules: Rules) -> None:
         self._root = _Node()
         self._closers = rules.closers
-        words = {word for wordings in (*terms, rules.roles) for wording in wordings for word in wording}
-        singulars = {plural: word for word in sorted(words) for plural in plurals(word)}
-        self._forms = {word: (base := singulars.get(word, word), word, *plurals(base)) for word in words}
+        # Cues have no plurals: "rules out" is not "rule out".
+        sites = [wording for wording, role in rules.roles.items() if role == SITE]
+        nouns = {word for wordings in (*terms, sites) for wording in wordings for word in wording}
+        singulars = {plural: word for word in sorted(nouns) for plural in plurals(word)}
+        self._forms = {word: (base := singulars.get(word, word), word, *plurals(base)) for word in nouns}
+        self._forms |= {plural: self._forms[word] for plural, word in singulars.items() if plural not in nouns}
         for wordings, term in terms.items():
             for node in {self._add(wording) for wording in wordings}:
                 node.terms += (term,)
@@ -68,7 +71,7 @@ class Lexicon:
         for word in wording:
             following = node.following
             if word not in following:
-                forms = self._forms[word]
+                forms = self._forms.get(word, (word,))
                 child = following.get(forms[0]) or _Node()
                 for form in forms:
                     following.setdefault(form, child)

@@ -4,7 +4,8 @@ from collections import defaultdict
 from html import escape
 from itertools import pairwise
 
-from reportconcepts.results import Mention, Result
+from reportconcepts.mentions import Mention
+from reportconcepts.results import Result
 
 # The kind of border tells the statuses apart without colour.
 _STYLES = {

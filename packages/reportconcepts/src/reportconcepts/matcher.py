@@ -24,7 +24,8 @@ class _Pattern(NamedTuple):
 
     concept: str
     descriptions: tuple[int, ...]
-    denies: bool
+    reason: str
+    """What the phrase says of its concept where no cue governs it."""
     exceptions: int
     unless: int
 
@@ -40,10 +41,11 @@ class Matcher:
         self._terms: dict[Wordings, int] = {}
         self._patterns: dict[int, list[_Pattern]] = {}
         for concept in concepts:
-            self._add(concept, concept.phrases, denies=False)
+            self._add(concept, concept.phrases, "stated")
             if not rules.literal:
-                self._add(concept, concept.more_phrases, denies=False)
-                self._add(concept, concept.denied_by, denies=True)
+                self._add(concept, concept.more_phrases, "stated")
+                self._add(concept, concept.suggested_by, "hedged")
+                self._add(concept, concept.denied_by, "contradicted")
         self._lexicon = Lexicon(self._terms, rules)
         subjects = [wordings for wordings, term in self._terms.items() if term in self._patterns]
         self._anchors = self._lexicon.forms(max(words, key=len) for wordings in subjects for words in wordings)
@@ -60,19 +62,19 @@ class Matcher:
         roles = _with_findings(role_list, [own[0] for _, _, _, own in candidates])
         discarded = discarding_cue(roles)
         findings: list[Finding] = []
-        covered: dict[tuple[str, bool], int] = {}
+        covered: dict[tuple[str, str], int] = {}
         for start, negative_end, pattern, own in sorted(candidates):
-            end, kind = -negative_end, (pattern.concept, pattern.denies)
+            end, kind = -negative_end, (pattern.concept, pattern.reason)
             if end <= covered.get(kind, 0):
                 continue
             covered[kind] = end
             reason, cue = ("discarded", discarded) if discarded else qualify(roles, start, end, own)
             if reason in {"stated", "hedged"}:
-                if pattern.denies:
-                    reason, cue = "contradicted", own[-1]
-                elif pattern.unless in hits and (mimic := _near(hits[pattern.unless], start)):
+                if pattern.unless in hits and (mimic := _near(hits[pattern.unless], start)):
                     reason, cue = "mimicked", mimic
-            elif pattern.denies:
+                elif pattern.reason != "stated":
+                    reason, cue = pattern.reason, own[-1]
+            elif pattern.reason == "contradicted":
                 continue
             findings.append((start, end, pattern.concept, reason, cue))
         return tuple(findings)
@@ -84,12 +86,12 @@ class Matcher:
             return [("discarded", discarded)] * len(extents)
         return [qualify(roles, start, end, ()) if start < end else STATED for start, end in extents]
 
-    def _add(self, concept: Concept, phrases: Sequence[Phrase], *, denies: bool) -> None:
+    def _add(self, concept: Concept, phrases: Sequence[Phrase], reason: str) -> None:
         guards = (frozenset(), frozenset()) if self._literal else (concept.exceptions, concept.unless)
         exceptions, unless = map(self._term, guards)
         for phrase in phrases:
             subject, *descriptions = map(self._term, phrase)
-            pattern = _Pattern(concept.name, tuple(descriptions), denies, exceptions, unless)
+            pattern = _Pattern(concept.name, tuple(descriptions), reason, exceptions, unless)
             self._patterns.setdefault(subject, []).append(pattern)
 
     def _term(self, wordings: Wordings) -> int:

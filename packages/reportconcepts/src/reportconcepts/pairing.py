@@ -27,7 +27,7 @@ _NEIGHBOURS = 2
 
 # "The heart is normal and the hila are enlarged", "Heart normal, hila enlarged", "heart with an enlarged ..."
 _OTHER_SUBJECT = re.compile(
-    rf"[{STOP}{BULLET}]|[{VERB}{STATE}].*[{SITE}{FINDING}]|{WITH}.*[{SITE}{FINDING}]|{COMMA}[^{AND}]*{SITE}[^{AND}]*$"
+    rf"[{STOP}{BULLET}]..|[{VERB}{STATE}{WITH}{STOP}].*[{SITE}{FINDING}]|{COMMA}[^{AND}]*{SITE}[^{AND}]*$"
 )
 # "enlarged right hilum", "enlargement of the hilum"
 _OWN_SITE = re.compile(rf"(?:{OF}{ARTICLE}?)?{SIDE}?{SITE}")
@@ -35,7 +35,7 @@ _OWN_SITE = re.compile(rf"(?:{OF}{ARTICLE}?)?{SIDE}?{SITE}")
 _OTHER_OBJECT = re.compile(
     rf"[{STOP}{BULLET}{WITH}]|[{SITE}{FINDING}][^{AND}{COMMA}]*$|[{COMMA}{AND}].*[{STATE}{VERB}]|.{PLACE}"
 )
-_JOINT = re.compile(f"[{JOINTS}]")
+_JOINT = re.compile(f"[{JOINTS}{STOP}{BULLET}]")
 _OWN_PREDICATE = re.compile(rf"{SITE}*(?:{VERB}|{DEGREE}?{STATE})")
 
 

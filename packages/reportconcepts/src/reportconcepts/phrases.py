@@ -60,11 +60,7 @@ def _choices(term: str, phrase: str, synonyms: Synonyms) -> set[Words]:
     choices: set[Words] = {()} if optional else set()
     for option in (term[1:-1] if optional else term).split("|"):
         words = tuple(WORD.findall(option))
-        if not words or (option.count("(") != option.count(")") and len(words) > 1) or _is_stray_bracket(option):
+        if not words or (len(words) > 1 and {"(", ")"}.intersection(words)):
             raise _NotationError(f"{phrase!r} is unclear at {term!r}. Write a|b and (a) without spaces inside.")
         choices |= synonyms.get(option, {words})
     return choices
-
-
-def _is_stray_bracket(option: str) -> bool:
-    return option.endswith(")") and not option[:-1].isdigit()

@@ -11,7 +11,7 @@ BACKWARD = FORWARD.lower()
 NEGATION, HEDGE = "N", "H"
 
 OTHER, FINDING = ".", "f"
-STOP, COLON, BULLET = "X", ":", "="
+STOP, COLON, BULLET, CLOSE = "X", ":", "=", ")"
 COMMA, AND, WITH, OR, VERSUS = ",", "&", "w", "o", "V"
 VERB, STATE, SITE, PLACE, OF = "v", "s", "t", "g", "e"
 ASSERTION, ARTICLE, DEGREE, SIDE = "a", "T", "d", "l"
@@ -23,6 +23,7 @@ WORD_CLASSES = {
     "stop": STOP,
     "colon": COLON,
     "bullet": BULLET,
+    "close": CLOSE,
     "comma": COMMA,
     "and": AND,
     "with": WITH,

@@ -10,6 +10,7 @@ from reportconcepts.roles import (
     ASSERTION,
     BACKWARD,
     BULLET,
+    CLOSE,
     COLON,
     COMMA,
     DEGREE,
@@ -44,19 +45,24 @@ _ENDS = STOP + BULLET + COLON
 _LAST_CUE = re.compile(rf".*([{FORWARD}{STOP}{BULLET}]|(?<![{FORWARD}]){COLON})")
 _NEXT_CUE = re.compile(rf"([^{FORWARD}{BACKWARD}{_ENDS}]*)[{COLON}{BULLET}]?([{BACKWARD}])")
 _INNER_CUE = re.compile(f"[{FORWARD}{BACKWARD}]")
+# Another system's entity may hold its cue, as "no fever" or "heart is not enlarged", but "pink without rash" stands.
+_ENTITY_CUE = re.compile(rf"[{FORWARD}]|[^{FORWARD}{JOINTS}]*(?:[{BACKWARD}]|[{FORWARD}](?={STATE}))")
 # "Pneumothorax: no Effusion: yes"
 _FORM_ANSWER = re.compile(rf"{COLON}({NEGATION})(?:[{FINDING}{SITE}{OTHER}]{{1,3}}{COLON}|{FINDING})")
 
-# "No effusion, mild edema", "no effusion is seen and edema is", "no effusion mild edema", "no air within the mass"
+# "No effusion, mild edema", "no effusion and the mass", "no air within the mass"
 _NEW_STATEMENT = re.compile(
-    rf"[{JOINTS}][{ASSERTION}{VERB}{HEDGE}]|[{COMMA}{AND}]{ARTICLE}|{FINDING}[{ASSERTION}{DEGREE}{ARTICLE}]"
+    rf"[{JOINTS}][{ASSERTION}{VERB}{HEDGE}]|[{COMMA}{AND}]{ARTICLE}"
     rf"|[{FINDING}{SITE}{OTHER}]{PLACE}{ARTICLE}[{OTHER}{SIDE}{DEGREE}{ASSERTION}]*$"
 )
 # An item with a size, side or state of its own: "no pneumothorax, small effusion"
 _DESCRIBED_ITEM = re.compile(rf"[{JOINTS}][{DEGREE}{SIDE}{STATE}{ARTICLE}]")
+# A list whose full stops are missing: "no pneumothorax small effusion"
+_RUN_ON = re.compile(rf"{FINDING}(?:[{ASSERTION}{DEGREE}{ARTICLE}]|{SITE}+{VERB}|{SIDE}[{OTHER}{SITE}]*{FINDING}$)")
 _PREDICATE = re.compile(rf"[^{JOINTS}{OR}{_ENDS}{FORWARD}]*?(?:{STATE}|{VERB}{DEGREE}|{ASSERTION}(?![{OTHER}{SITE}]))")
 _VERB_AHEAD = re.compile(rf"[^{JOINTS}{OR}{_ENDS}{FORWARD}]*{VERB}")
 _OR_AHEAD = re.compile(rf"[^{_ENDS}{FORWARD}{VERB}]*{OR}")
+_IN_BRACKETS = re.compile(rf"[^{COMMA}{CLOSE}]*[{CLOSE}]")
 _LAST_JOINT = re.compile(rf".*[{JOINTS}]")
 # What keeps a cue from reaching back: "edema is mild and the effusion has resolved", "edema, effusion resolved"
 _OTHER_CLAUSE = re.compile(
@@ -93,6 +99,9 @@ def discarding_cue(roles: str) -> Extent | None:
 
 
 def _cue_within(roles: str, start: int, end: int, own: Sequence[Extent]) -> int | None:
+    if not own:
+        found = _ENTITY_CUE.match(roles, start, end)
+        return found.end() - 1 if found else None
     if len(own) == 1:
         return None
     for found in _INNER_CUE.finditer(roles, start, end):
@@ -119,12 +128,17 @@ def _scope_ends(roles: str, cue_end: int, start: int, end: int) -> bool:
     """Whether a new statement begins between a cue and the mention."""
     if cue_end == start:
         return False
-    if _NEW_STATEMENT.search(roles, cue_end, start):
+    if _NEW_STATEMENT.search(roles, cue_end, start) or _IN_BRACKETS.match(roles, cue_end, start):
         return True
     joint = _LAST_JOINT.match(roles, cue_end, start)
-    if not joint or OR in roles[joint.end() : start] or _OR_AHEAD.match(roles, end, end + REACH):
+    item = joint.end() if joint else cue_end
+    if OR in roles[item:start] or _OR_AHEAD.match(roles, end, end + REACH):
         return False
-    if VERB in roles[cue_end : joint.end()] and _VERB_AHEAD.match(roles, joint.end(), end + REACH):
+    if FINDING in roles[item:start] and HEDGE not in roles[item:start] and _RUN_ON.search(roles, item, end):
+        return True
+    if not joint:
+        return False
+    if VERB in roles[cue_end:item] and _VERB_AHEAD.match(roles, item, end + REACH):
         return True
     if roles.count(COMMA, cue_end, start) > 1 and OR not in roles[cue_end:start]:
         return False

@@ -23,7 +23,8 @@ _HEADINGS = {
     "examination": r"(?:type of )?exam(?:ination)?|study|procedure",
     "recommendation": r"recomm?endations?(?:\(s\))?",
     "notification": r"notifications?|communication",
-    "preliminary": r"wet read(?: version #?\d+)?|preliminary report|provisional findings impression \(pfi\)|pfi",
+    "preliminary": r"preliminary|wet read(?: version #?\d+)?|preliminary report"
+    r"|provisional findings impression \(pfi\)|pfi",
     "body": r"final report",
     # A view or an organ heads findings, unless it divides a section that is read already.
     "part": rf"{_VIEW}(?:,? {_VIEW}){{0,9}}"
@@ -69,6 +70,12 @@ def split_sections(text: str) -> list[Section]:
     if any(section.name == "findings" for section in sections):
         return [section._replace(name="preamble") if section.name == "body" else section for section in sections]
     return [part for section in sections for part in _with_body(text, section)]
+
+
+def section_named(title: str) -> str | None:
+    """The section that a column's title names, as in `Clinical_History` or `report_impression`."""
+    heading = _HEADING_BEFORE_COLON.search(title.casefold().replace("_", " ").removesuffix(" text").rstrip(": "))
+    return heading.lastgroup if heading and heading.lastgroup not in {"part", "body"} else None
 
 
 def _section_after(heading: re.Match[str], current: str, text_so_far: str) -> str | None:

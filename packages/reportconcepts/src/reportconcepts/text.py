@@ -13,7 +13,7 @@ _INNER_FULL_STOPS = [
 ]
 # Every match is one character, so the offsets of sentences follow from their lengths.
 SENTENCE_END = re.compile(rf"[.!\n](?:(?<=\.)(?!{'|'.join(_INNER_FULL_STOPS)})|(?<=!)|(?<=\n)(?=[ \t\r]*\n))")
-WORD = re.compile(r"\d\)|\w+|[,;:(/?*•]|(?<!\S)[-\u2013\u2014](?!\s*\d)")
+WORD = re.compile(r"\d\)|\w+|[,;:()/?*•]|(?<!\S)[-\u2013\u2014](?!\s*\d)")
 
 
 def fold(text: str) -> str:

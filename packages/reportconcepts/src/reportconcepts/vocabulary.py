@@ -7,7 +7,7 @@ from pathlib import Path
 from reportconcepts.datafiles import Entry, built_in, read_data_file
 from reportconcepts.phrases import Phrase, Synonyms, Wordings, read_phrases, read_synonyms, read_wordings
 
-_CONCEPT_KEYS = ("from", "phrases", "more_phrases", "denied_by", "except", "unless", "normal", "allows")
+_CONCEPT_KEYS = ("from", "phrases", "more_phrases", "suggested_by", "denied_by", "except", "unless", "normal", "allows")
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Concept:
     name: str
     phrases: tuple[Phrase, ...] = ()
     more_phrases: tuple[Phrase, ...] = ()
+    suggested_by: tuple[Phrase, ...] = ()
     denied_by: tuple[Phrase, ...] = ()
     exceptions: Wordings = frozenset()
     unless: Wordings = frozenset()
@@ -59,6 +60,7 @@ def _read_concept(listed: Entry, name: str, synonyms: Synonyms, lenders: dict[st
         name,
         base.phrases + read_phrases(entry, "phrases", synonyms),
         base.more_phrases + read_phrases(entry, "more_phrases", synonyms),
+        base.suggested_by + read_phrases(entry, "suggested_by", synonyms),
         base.denied_by + read_phrases(entry, "denied_by", synonyms),
         base.exceptions | read_wordings(entry, "except", synonyms),
         base.unless | read_wordings(entry, "unless", synonyms),
