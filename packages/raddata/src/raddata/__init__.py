@@ -1,1 +1,27 @@
 """Radiology files to a table of cases and to tensors, with patient-level splits and phantoms."""
+
+from raddata.cache import CachedImages, UnreadableImages, cache_images
+from raddata.cohort import Cohort, lesion_cohort
+from raddata.dataset import Dataset
+from raddata.geometry import Crop, Preprocessing
+from raddata.images import read_image
+from raddata.layouts import read_dataset
+from raddata.splits import Fold, hold_out, one_sided_selection, patient_folds, supplied_fold
+
+__all__ = [
+    "CachedImages",
+    "Cohort",
+    "Crop",
+    "Dataset",
+    "Fold",
+    "Preprocessing",
+    "UnreadableImages",
+    "cache_images",
+    "hold_out",
+    "lesion_cohort",
+    "one_sided_selection",
+    "patient_folds",
+    "read_dataset",
+    "read_image",
+    "supplied_fold",
+]

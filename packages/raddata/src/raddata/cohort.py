@@ -1,0 +1,92 @@
+"""The ClinicXAI cohort: which images take part, and each one's class."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from radcore import InputError
+from raddata.dataset import Dataset
+
+Uncertain = Literal["exclude", "positive", "negative"]
+
+LESION_FINDINGS = ("Lung Lesion", "Mass", "Nodule")
+_UNCERTAIN_VALUE = {"exclude": -1.0, "positive": 1.0, "negative": 0.0}
+_NEGATIVE_NAMES = {"0", "-1", "no", "n", "false", "negative", "normal", "healthy", "no finding", "benign", "control"}
+MAX_CLASSES = 100
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Cases with a `label` each. With two `classes`, the second is the positive one."""
+
+    dataset: Dataset
+    classes: tuple[str, ...]
+
+    @property
+    def labels(self) -> NDArray[np.int64]:
+        """Each case's position in `classes`."""
+        return pd.Index(self.classes).get_indexer(pd.Index(self.dataset.cases["label"])).astype(np.int64)
+
+
+def lesion_cohort(dataset: Dataset, uncertain: Uncertain = "exclude") -> Cohort:
+    """Select and label the cases.
+
+    - A table with its own labels keeps them, and every view.
+    - With reports: PA views, Lung Lesion against No Finding, as in the paper.
+    - With findings alone: every PA view, a lesion against all the rest.
+    """
+    if "report" in dataset.cases:
+        dataset = dataset.keep(dataset.cases["report"].notna(), "no report")
+    if "label" in dataset.cases:
+        return _own_classes(dataset, uncertain)
+    if "view" in dataset.cases:
+        dataset = dataset.keep(dataset.cases["view"] == "PA", "not a PA view")
+    else:
+        dataset = dataset.noting("The data set does not give views, so lateral images are included.")
+    names = [name for name in LESION_FINDINGS if name in dataset.findings]
+    if not names:
+        raise InputError(f"{dataset.source}: {dataset.name} has none of the findings {', '.join(LESION_FINDINGS)}.")
+    dataset = dataset.keep(dataset.findings.notna().any(axis=1), "no labels")
+    stated = dataset.findings[names].replace(-1.0, _UNCERTAIN_VALUE[uncertain])
+    lesion, doubted = (stated == 1).any(axis=1), (dataset.findings[names] == -1).any(axis=1)
+    positive = " or ".join(names)
+    if "report" in dataset.cases:
+        negative, healthy = "No Finding", (dataset.findings["No Finding"] == 1) | doubted
+    else:
+        negative, healthy = f"No {positive}", ~lesion
+        count = "one concept" if len(names) == 1 else "two concepts"
+        dataset = dataset.noting(
+            f"There are no reports, so the findings are the concepts, and the label follows from {count} "
+            f"({' and '.join(names)}). That makes the label head trivial: the test is of the image network."
+        )
+    label = pd.Series(negative, index=lesion.index).where(healthy).mask(lesion, positive)
+    dataset = replace(dataset, cases=dataset.cases.assign(label=label))
+    dataset = dataset.keep(lesion | ~(stated == -1).any(axis=1), "uncertain label")
+    dataset = dataset.keep(dataset.cases["label"].notna(), f"neither {positive} nor {negative}")
+    return Cohort(dataset, (negative, positive))
+
+
+def _own_classes(dataset: Dataset, uncertain: Uncertain) -> Cohort:
+    dataset = dataset.keep(dataset.cases["label"] != "", "blank label")
+    labels = dataset.cases["label"]
+    doubted = labels.str.casefold() == "uncertain"
+    if set(labels) == {"-1", "0", "1"}:
+        doubted = labels == "-1"
+    counts = labels[~doubted].value_counts()
+    if not 2 <= len(counts) <= MAX_CLASSES:
+        raise InputError(f"{dataset.source}: the labels form {len(counts)} classes; 2 to {MAX_CLASSES} are needed.")
+    # A class named as negative comes first; otherwise the commonest does.
+    classes = sorted(map(str, counts.index), key=lambda name: (not _is_negative(name), -counts[name], name))
+    if uncertain == "exclude" or not doubted.any():
+        return Cohort(dataset.keep(~doubted, "uncertain label"), tuple(classes))
+    if len(classes) > 2:
+        raise InputError(f"{dataset.source}: with {len(classes)} classes an uncertain label cannot be {uncertain}.")
+    cases = dataset.cases.assign(label=labels.mask(doubted, classes[uncertain == "positive"]))
+    return Cohort(replace(dataset, cases=cases), tuple(classes))
+
+
+def _is_negative(name: str) -> bool:
+    return name.casefold() in _NEGATIVE_NAMES or name.casefold().startswith(("no ", "no_", "non-", "non_", "not "))

@@ -1,0 +1,36 @@
+"""Recognise a data set from its layout.
+
+Each module here is one layout, with a `NAME` and a `read(folder)` that returns None for a folder that is not its own.
+"""
+
+import importlib
+import pkgutil
+from pathlib import Path
+
+from radcore import InputError
+from raddata.dataset import Dataset
+from raddata.folder import Folder
+from raddata.owntable import find_own_table, read_own_table
+
+
+def read_dataset(path: Path | str, *, split_column: str | None = None) -> Dataset:
+    """Read a public data set's folder as downloaded, or a table of your own (the file, or its folder)."""
+    path = Path(path).expanduser()
+    if not path.exists():
+        raise InputError(f"{path}: no such folder or file.")
+    if path.is_file():
+        return read_own_table(path, split_column)
+    folder = Folder(path)
+    layouts = [importlib.import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__)]
+    found = [dataset for layout in layouts if (dataset := layout.read(folder)) is not None]
+    if len(found) > 1:
+        names = ", ".join(dataset.name for dataset in found)
+        raise InputError(f"{path}: holds more than one data set ({names}). Name the folder of one.")
+    if found and split_column:
+        raise InputError(f"{path}: {found[0].name} has no split column {split_column!r}; its split is 'official'.")
+    if found:
+        return found[0]
+    if table := find_own_table(folder):
+        return read_own_table(table, split_column)
+    names = ", ".join(layout.NAME for layout in layouts)
+    raise InputError(f"{path}: unknown layout. Expected {names}, or a table with image, patient and label columns.")

@@ -1,0 +1,112 @@
+"""Training, validation and test parts that share no patient."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from radcore import InputError
+
+Positions = NDArray[np.int64]
+
+VALIDATION_PARTS = 7
+"""One part in this many of the patients outside the test set is for validation."""
+_PARTS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validate", "validation", "dev"], "validation"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Positions of cases. Thresholds, early stopping and model choice may see `validation`, never `test`."""
+
+    train: Positions
+    validation: Positions
+    test: Positions
+
+
+def patient_folds(labels: ArrayLike, patients: ArrayLike, folds: int, seed: int = 0) -> list[Fold]:
+    """Stratified k-fold by patient. Every case is tested once, and every part holds every class."""
+    labels, patients = np.asarray(labels), np.asarray(patients)
+    # Each test part needs a patient of the class, and what remains needs one for training and one for validation.
+    _require_patients(labels, patients, max(folds, 4), f"{folds} folds")
+    parts = deal_patients(labels, patients, folds, seed)
+    return [hold_out(labels, patients, parts == part, seed + 1 + part) for part in range(folds)]
+
+
+def hold_out(labels: ArrayLike, patients: ArrayLike, tested: ArrayLike, seed: int = 0) -> Fold:
+    """Test on the cases marked True, and divide the others, by patient, between training and validation."""
+    labels, patients, tested = np.asarray(labels), np.asarray(patients), np.asarray(tested, dtype=bool)
+    rest = np.flatnonzero(~tested)
+    _require_patients(labels[rest], patients[rest], 2, "training and validation", classes=np.unique(labels))
+    validating = deal_patients(labels[rest], patients[rest], VALIDATION_PARTS, seed) == 0
+    return Fold(rest[~validating], rest[validating], np.flatnonzero(tested))
+
+
+def supplied_fold(labels: ArrayLike, patients: ArrayLike, split: Sequence[str] | pd.Series, seed: int = 0) -> Fold:
+    """Keep a given split. Without a validation part, one is taken from training."""
+    written = pd.Series(np.asarray(split, dtype=object)).fillna("")
+    parts = written.str.casefold().map(_PARTS)
+    if len(unknown := written[parts.isna()]):
+        raise InputError(f"The split {unknown.iloc[0]!r} is not train, validation or test.")
+    spread = parts.groupby(np.asarray(patients)).nunique()
+    if len(shared := spread[spread > 1]):
+        raise InputError(f"The supplied split puts {len(shared)} patients in two parts, such as {shared.index[0]!r}.")
+    train, validation, test = (np.flatnonzero(parts == part) for part in ("train", "validation", "test"))
+    if not len(test):
+        raise InputError("The supplied split has no test part.")
+    if not len(validation):
+        return hold_out(labels, patients, parts == "test", seed)
+    labels, patients = np.asarray(labels), np.asarray(patients)
+    for name, part in {"the training part": train, "the validation part": validation}.items():
+        _require_patients(labels[part], patients[part], 1, name, classes=np.unique(labels))
+    return Fold(train, validation, test)
+
+
+def deal_patients(labels: ArrayLike, patients: ArrayLike, parts: int, seed: int) -> Positions:
+    """Each case's part. Rarest class first, each patient joins the part that has least of that patient's classes."""
+    label_codes, patient_codes = (
+        np.unique(np.asarray(column), return_inverse=True)[1] for column in (labels, patients)
+    )
+    counts = np.zeros((patient_codes.max() + 1, label_codes.max() + 1))
+    np.add.at(counts, (patient_codes, label_codes), 1)
+    totals = counts.sum(axis=0)
+    rarest = np.where(counts > 0, totals, np.inf).argmin(axis=1)
+    order = np.random.default_rng(seed).permutation(len(counts))
+    order = order[np.argsort(totals[rarest[order]], kind="stable")]
+    held, part_of = np.zeros((len(totals), parts)), np.empty(len(counts), np.int64)
+    for patient in order:
+        part_of[patient] = held[rarest[patient]].argmin()
+        held[:, part_of[patient]] += counts[patient]
+    return part_of[patient_codes]
+
+
+def one_sided_selection(features: ArrayLike, labels: ArrayLike, seed: int = 0) -> Positions:
+    """The positions that One-Sided Selection keeps: all of the rarest class, and the informative part of the rest."""
+    from imblearn.under_sampling import OneSidedSelection  # slow to import
+
+    sampler = OneSidedSelection(random_state=seed)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The number of unique classes")  # its 1-NN starts from very few cases
+        sampler.fit_resample(np.asarray(features), np.asarray(labels))
+    kept = np.unique(sampler.sample_indices_)
+    labels = np.asarray(labels)
+    # An unlucky first sample can empty a class, which then stays whole.
+    return np.union1d(kept, np.flatnonzero(~np.isin(labels, labels[kept])))
+
+
+def _require_patients(
+    labels: NDArray[np.generic],
+    patients: NDArray[np.generic],
+    least: int,
+    purpose: str,
+    classes: NDArray[np.generic] | None = None,
+) -> None:
+    for name in (np.unique(labels) if classes is None else classes).tolist():
+        if (count := len(np.unique(patients[labels == name]))) < least:
+            raise InputError(f"Class {name!r} has too few patients: {count}, and {least} are needed for {purpose}.")

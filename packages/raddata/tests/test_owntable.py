@@ -1,0 +1,64 @@
+import pytest
+
+from radcore import InputError
+from raddata import lesion_cohort, read_dataset
+
+CLEAN = "image,patient,label,Mass\nscans/a é.png,7,1,1\nscans/b.png,7,1,\nscans/c.png,8,0,0\n"
+
+
+def read(folder, text, **options):
+    (folder / "scans").mkdir()
+    for name in ("a é.png", "b.png", "c.png"):
+        (folder / "scans" / name).touch()
+    (folder / "cases.csv").write_text(text, encoding="utf-8")
+    return read_dataset(folder, **options)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "Ward 3\n\nFile Name;Patient ID;LABEL;Mass\nscans\\a é.png;7.0;1,0;yes\nscans\\B.PNG;007;1;\nc.png;8;0,0;No\n",
+        CLEAN.replace("scans/", "C:\\Users\\x\\scans\\"),
+        CLEAN.replace("scans/", "").replace(".png", ""),
+    ],
+    ids=["clean", "spreadsheet", "another machine's paths", "bare names"],
+)
+def test_saved_forms_give_the_same_cohort(tmp_path, text):
+    cohort = lesion_cohort(read(tmp_path, text))
+    assert (cohort.classes, cohort.labels.tolist()) == (("0", "1"), [1, 1, 0])
+    assert cohort.dataset.cases["patient"].tolist() == ["7", "7", "8"]
+    assert cohort.dataset.cases["path"].tolist() == sorted(map(str, (tmp_path / "scans").iterdir()))
+    assert cohort.dataset.findings["Mass"].fillna(9).tolist() == [1, 9, 0]
+
+
+def test_a_namesake_in_another_folder_is_not_taken(tmp_path):
+    assert read(tmp_path, CLEAN.replace("scans/c", "other/c")).cases["path"][2] == str(tmp_path / "other/c.png")
+
+
+def test_the_healthy_class_comes_first_whatever_its_size_or_case(tmp_path):
+    text = "image,patient,label,findings,impression\na,1,Cancer,Mass.,\nb,2,cancer,,Mass.\nc,3,Healthy,Clear.,\n"
+    cohort = lesion_cohort(read(tmp_path, text))
+    assert cohort.classes == ("Healthy", "Cancer")
+    assert cohort.dataset.cases["report"][1] == "FINDINGS: \n\nIMPRESSION: Mass."
+
+
+def test_a_named_split_column_stands_in_for_patients(tmp_path):
+    dataset = read(tmp_path, "image,label,Part\na,1,train\nb,0,test\n", split_column="part")
+    assert dataset.cases["split"].tolist() == ["train", "test"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (CLEAN.replace("label", "outcome"), "no column named 'label'"),
+        (CLEAN.replace("patient", "ward"), "no column named 'patient'"),
+        (CLEAN.replace(",8,", ",,"), "line 4: the patient is blank"),
+        (CLEAN.replace("c.png", "b.png"), "lines 3 and 4"),
+        (CLEAN + "".join(f"{n}.png,{n},0,0\n" for n in range(9)) + "z.png,9,0,l\n", "line 14: 'l' in column 'Mass'"),
+        (CLEAN.replace(",8,0", ",8,1"), "1 classes"),
+    ],
+)
+def test_faults_name_the_file_and_cause(tmp_path, text, cause):
+    with pytest.raises(InputError, match=f"cases.csv.*{cause}"):
+        lesion_cohort(read(tmp_path, text))
