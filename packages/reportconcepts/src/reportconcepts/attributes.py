@@ -1,6 +1,7 @@
 """The side and the size that a lower-case sentence gives a mention."""
 
 import re
+from collections.abc import Sequence
 
 _WINDOW = 200
 _ITEM_END = r";|\b(?:with|but|without|no|versus|while|causing)\b"
@@ -13,6 +14,7 @@ _SIDES = {
     "left": re.compile(r"\b(?:left|lt|l[ul]l|lingular?)\b"),
     "right": re.compile(r"\b(?:right|rt|r[uml]l)\b"),
 }
+_MAY_HAVE_ATTRIBUTES = re.compile(r"\W(?:\d|bi|both|left|l[tul]l?\b|ling|right|r[tuml]l?\b)")
 _NUMBER = r"(?:\d{1,4}(?:[.,]\d{1,3})?|\.\d{1,3})"
 _UNIT = r"(?:[cm]m|(?:centi|milli)met(?:er|re)s?)"
 _SIZE = re.compile(
@@ -21,17 +23,21 @@ _SIZE = re.compile(
 )
 
 
-def laterality(sentence: str, start: int, end: int) -> str | None:
-    """`left`, `right` or `bilateral`."""
-    for words in _surroundings(sentence, start, end):
+def find_attributes(sentence: str, spans: Sequence[tuple[int, int]]) -> list[tuple[str | None, str | None]]:
+    """For each span, `left`, `right` or `bilateral`, and a measurement as written, such as `8 x 6 mm`."""
+    if not _MAY_HAVE_ATTRIBUTES.search(f" {sentence}"):
+        return [(None, None)] * len(spans)
+    return [(_laterality(*parts), _size(*parts)) for parts in (_surroundings(sentence, *span) for span in spans)]
+
+
+def _laterality(leading: str, trailing: str) -> str | None:
+    for words in (leading, trailing):
         if sides := [side for side, pattern in _SIDES.items() if pattern.search(words)]:
             return sides[0] if len(sides) == 1 else "bilateral"
     return None
 
 
-def size(sentence: str, start: int, end: int) -> str | None:
-    """A measurement as written, such as `1.2 cm` or `8 x 6 mm`."""
-    leading, trailing = _surroundings(sentence, start, end)
+def _size(leading: str, trailing: str) -> str | None:
     sizes = _SIZE.findall(leading)[-1:] or _SIZE.findall(trailing)
     return sizes[0] if sizes else None
 

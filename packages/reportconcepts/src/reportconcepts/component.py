@@ -1,5 +1,8 @@
 """The spaCy pipeline component: `nlp.add_pipe("reportconcepts", config={"vocabulary": "chexpert"})`."""
 
+from functools import partial
+from typing import Any
+
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 
@@ -7,6 +10,7 @@ from reportconcepts.labeller import Labeller
 from reportconcepts.mentions import Mention
 
 _SPAN_ATTRIBUTES = ("status", "reason", "negated", "cue", "section", "laterality", "size")
+_DETAILS = "reportconcepts"
 
 
 class Component:
@@ -16,19 +20,19 @@ class Component:
         self.labeller, self.spans_key = labeller, spans_key
 
     def __call__(self, doc: Doc) -> Doc:
-        _register_extensions()  # here, so that the worker processes of `nlp.pipe` have them too
         result = self.labeller.label(doc.text)
-        doc._.concepts = dict(result.labels)
-        spans = []
+        spans, details = [], {}
         for mention in result.mentions:
             if span := doc.char_span(mention.start, mention.end, label=mention.concept, alignment_mode="expand"):
-                _describe(span, mention)
+                details[_key(span)] = _details(mention)
                 spans.append(span)
         doc.spans[self.spans_key] = spans
         if entities := doc.ents:
             found = [(entity.start_char, entity.end_char, entity.label_) for entity in entities]
             for entity, mention in zip(entities, self.labeller.qualify(result.text, found), strict=True):
-                _describe(entity, mention)
+                details.setdefault(_key(entity), _details(mention))
+        doc._.concepts = result.labels
+        doc.user_data[_DETAILS] = details
         return doc
 
 
@@ -44,15 +48,21 @@ def make_component(nlp: Language, name: str, vocabulary: str, rules: str, spans_
 def _register_extensions() -> None:
     if not Doc.has_extension("concepts"):
         Doc.set_extension("concepts", default=None)
-    for attribute in _SPAN_ATTRIBUTES:
+    for at, attribute in enumerate(_SPAN_ATTRIBUTES):
         if not Span.has_extension(attribute):
-            Span.set_extension(attribute, default=None)
+            Span.set_extension(attribute, getter=partial(_attribute, at=at))
 
 
-def _describe(span: Span, mention: Mention) -> None:
-    """Only plain values are stored, so that the document can be serialised."""
-    extensions = span._
-    for attribute in _SPAN_ATTRIBUTES:
-        value = getattr(mention, attribute)
-        if value is not None:
-            extensions.set(attribute, value.text if attribute == "cue" else value)
+def _key(span: Span) -> str:
+    return f"{span.start_char} {span.end_char} {span.label}"
+
+
+def _details(mention: Mention) -> tuple[Any, ...]:
+    """The values of `_SPAN_ATTRIBUTES`. They are plain, so that the document can be serialised."""
+    cue = mention.cue.text if mention.cue else None
+    return mention.status, mention.reason, mention.negated, cue, mention.section, mention.laterality, mention.size
+
+
+def _attribute(span: Span, at: int) -> Any:
+    details = span.doc.user_data.get(_DETAILS, {}).get(_key(span))
+    return details[at] if details else None

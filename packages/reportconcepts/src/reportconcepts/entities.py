@@ -4,12 +4,11 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 
 from reportconcepts.matcher import Matcher
-from reportconcepts.mentions import Mention, PlacedSentence
+from reportconcepts.mentions import Mention, gather_evidence, place
 from reportconcepts.sections import split_sections
-from reportconcepts.text import SENTENCE_END, fold
+from reportconcepts.text import SENTENCE_END, WORD, fold
 
 Entity = tuple[int, int, str]
 """First character, the character after the last, and a label."""
@@ -25,23 +24,28 @@ def qualify_entities(matcher: Matcher, text: str, entities: Sequence[Entity]) ->
         members[bisect_right(sentences, start, key=lambda sentence: sentence[1]) - 1].append(number)
     mentions: dict[int, Mention] = {}
     for at, numbers in members.items():
-        section, offset, _ = sentences[at]
-        placed = PlacedSentence(text, *sentences[at])
-        extents = [
-            (
-                bisect_right(placed.words, entities[number][0] - offset, key=re.Match.end),
-                bisect_left(placed.words, entities[number][1] - offset, key=re.Match.start),
-            )
-            for number in numbers
-        ]
-        verdicts = matcher.judge([word[0] for word in placed.words], extents)
-        for number, (first, last), verdict in zip(numbers, extents, verdicts, strict=True):
-            start, end, label = entities[number]
-            mentions[number] = Mention(label, text[start:end], start, end, section, "present", "stated")
-            if first < last:
-                judged = placed.mention((first, last, label, *verdict))
-                mentions[number] = replace(judged, text=text[start:end], start=start, end=end)
+        judged = _judge(matcher, text, sentences[at], [entities[number] for number in numbers])
+        mentions.update(zip(numbers, judged, strict=True))
     return [mentions[number] for number in range(len(entities))]
+
+
+def _judge(matcher: Matcher, text: str, placed: tuple[str, int, str], entities: Sequence[Entity]) -> list[Mention]:
+    section, offset, sentence = placed
+    words = list(WORD.finditer(sentence))
+    extents = {}
+    for start, end, _ in entities:
+        first = bisect_right(words, start - offset, key=re.Match.end)
+        last = bisect_left(words, end - offset, key=re.Match.start)
+        if start < end and first < last:
+            extents[start, end] = first, last
+    verdicts = matcher.judge([word[0] for word in words], list(extents.values()))
+    findings = [(*extent, "", *verdict) for extent, verdict in zip(extents.values(), verdicts, strict=True)]
+    judged = dict(zip(extents, place(gather_evidence(sentence, findings), text, section, offset), strict=True))
+    wordless = Mention("", "", 0, 0, section, "present", "stated")
+    return [
+        judged.get((start, end), wordless)._replace(concept=label, text=text[start:end], start=start, end=end)
+        for start, end, label in entities
+    ]
 
 
 def _sentences(text: str) -> list[tuple[str, int, str]]:

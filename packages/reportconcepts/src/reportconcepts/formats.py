@@ -66,11 +66,13 @@ def _json_lines(concepts: Sequence[str], labelled: Labelled) -> str:
             "id": name,
             "text": result.text,
             "labels": {concept: result.labels.get(concept) for concept in concepts},
-            "mentions": result.mentions,
+            "mentions": [
+                {**mention._asdict(), "cue": mention.cue and mention.cue._asdict()} for mention in result.mentions
+            ],
         }
         for name, result in labelled
     )
-    encode = json.JSONEncoder(default=vars, check_circular=False).encode
+    encode = json.JSONEncoder(check_circular=False).encode
     return "".join(f"{encode(record)}\n" for record in records)
 
 

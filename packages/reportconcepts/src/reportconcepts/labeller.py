@@ -1,9 +1,8 @@
 """Reports to labels: sections, sentences, and one value for each concept."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import lru_cache
-from itertools import chain
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,7 @@ from radcore import InputError
 from reportconcepts.entities import Entity, qualify_entities
 from reportconcepts.matcher import Matcher
 from reportconcepts.mentions import Mention
-from reportconcepts.results import ABSENT, PRESENT, UNCERTAIN, Passage, Result
+from reportconcepts.results import ABSENT, PRESENT, UNCERTAIN, Passage, Reading, Result
 from reportconcepts.rules import load_rules
 from reportconcepts.sections import READ_BY_DEFAULT, SECTIONS, split_sections
 from reportconcepts.text import SENTENCE_END, fold
@@ -41,31 +40,29 @@ class Labeller:
         self.classes = loaded.classes
         self._matcher = Matcher(loaded.concepts, load_rules(rules))
         self._sections = frozenset(sections)
+        self._settings = vocabulary, rules, tuple(sections)
         self._normals = [concept for concept in loaded.concepts if concept.normal]
         # Radiologists dictate from templates, so most sentences have been seen before.
-        self._find_remembered = lru_cache(_REMEMBERED_SENTENCES)(self._matcher.find)
+        self._read_remembered = lru_cache(_REMEMBERED_SENTENCES)(self._read)
+
+    def __reduce__(self) -> tuple[Callable[[], "Labeller"], tuple[()]]:
+        """A copy, or another process, loads the same files again."""
+        vocabulary, rules, sections = self._settings
+        return partial(Labeller, vocabulary, rules=rules, sections=sections), ()
 
     def label(self, text: str | None) -> Result:
         """Label one report. A missing one (None, or the NaN of a table) counts as empty."""
         text = _checked(text)
         folded = fold(text)
         passages: list[Passage] = []
-        labels: dict[str, int] = {}
         has_text = False
         for name, start, end in split_sections(folded):
             if name in self._sections:
-                sentences = SENTENCE_END.split(folded[start:end])
-                find = self._find_remembered if end - start <= _MAX_REMEMBERED_SECTION else self._matcher.find
-                findings = list(map(find, sentences))
-                passages.append((name, start, sentences, findings))
-                has_text = has_text or any(map(str.isalpha, folded[start:end]))
-                for _, _, concept, reason, _ in chain.from_iterable(findings):
-                    if reason == "stated":
-                        labels[concept] = PRESENT
-                    elif reason == "hedged":
-                        labels[concept] = labels.get(concept) or UNCERTAIN
-                    elif concept not in labels:
-                        labels[concept] = ABSENT
+                section = folded[start:end]
+                read = self._read_remembered if end - start <= _MAX_REMEMBERED_SECTION else self._read
+                passages.append((name, start, list(map(read, SENTENCE_END.split(section)))))
+                has_text = has_text or any(map(str.isalpha, section))
+        labels = _strongest(passages)
         if has_text:
             self._settle_normals(labels)
         return Result(text, labels, passages)
@@ -89,6 +86,9 @@ class Labeller:
         """Judge your own `(start, end, label)` character spans, in any section, by the same cues."""
         return qualify_entities(self._matcher, _checked(text), entities)
 
+    def _read(self, sentence: str) -> Reading:
+        return Reading(sentence, self._matcher.find(sentence))
+
     def _settle_normals(self, labels: dict[str, int]) -> None:
         """A concept of normality holds only while no other is present or uncertain."""
         found = {concept for concept, label in labels.items() if label}
@@ -101,6 +101,21 @@ class Labeller:
                     labels[normal.name] = ABSENT
             elif labels.pop(normal.name, None) != ABSENT and not abnormal:
                 labels[normal.name] = PRESENT
+
+
+def _strongest(passages: Iterable[Passage]) -> dict[str, int]:
+    """Present outranks uncertain, which outranks absent."""
+    labels: dict[str, int] = {}
+    for _, _, readings in passages:
+        for reading in readings:
+            for _, _, concept, reason, _ in reading.findings:
+                if reason == "stated":
+                    labels[concept] = PRESENT
+                elif reason == "hedged":
+                    labels[concept] = labels.get(concept) or UNCERTAIN
+                elif concept not in labels:
+                    labels[concept] = ABSENT
+    return labels
 
 
 def _checked(text: Any) -> str:

@@ -51,6 +51,8 @@ class Lexicon:
         hits: Hits = {}
         cue_end = 0
         for start, node in enumerate(map(self._root.following.get, words)):
+            if node is None:
+                continue
             end, free = start + 1, start >= cue_end
             while node is not None:
                 for term in node.terms:
@@ -58,7 +60,10 @@ class Lexicon:
                 if free and (role := node.role):
                     if len(role) > 1:
                         role = role[end == count or words[end] in self._closers]
-                    roles[start:end] = role * (end - start)
+                    if end - start == 1:
+                        roles[start] = role
+                    else:
+                        roles[start:end] = role * (end - start)
                     cue_end = end
                 if end == count:
                     break

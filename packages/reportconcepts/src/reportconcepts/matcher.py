@@ -9,8 +9,8 @@ from reportconcepts.pairing import find_partner
 from reportconcepts.phrases import Phrase, Wordings
 from reportconcepts.roles import FINDING, OTHER
 from reportconcepts.rules import Rules
-from reportconcepts.scope import REACH, STATED, Verdict, discarding_cue, qualify
-from reportconcepts.text import WORD
+from reportconcepts.scope import ANY_CUE, REACH, STATED, Verdict, qualify
+from reportconcepts.text import split_words
 from reportconcepts.vocabulary import Concept
 
 Finding = tuple[int, int, str, str, Extent | None]
@@ -40,19 +40,21 @@ class Matcher:
         self._literal, self._min_words = rules.literal, rules.min_words
         self._terms: dict[Wordings, int] = {}
         self._patterns: dict[int, list[_Pattern]] = {}
+        anchors: set[str] = set()
         for concept in concepts:
-            self._add(concept, concept.phrases, "stated")
+            groups = [("stated", concept.phrases)]
             if not rules.literal:
-                self._add(concept, concept.more_phrases, "stated")
-                self._add(concept, concept.suggested_by, "hedged")
-                self._add(concept, concept.denied_by, "contradicted")
+                groups += [("stated", concept.more_phrases), ("hedged", concept.suggested_by)]
+                groups += [("contradicted", concept.denied_by)]
+            for reason, phrases in groups:
+                self._add(concept, phrases, reason)
+                anchors.update(*(_anchors(phrase, rules) for phrase in phrases))
         self._lexicon = Lexicon(self._terms, rules)
-        subjects = [wordings for wordings, term in self._terms.items() if term in self._patterns]
-        self._anchors = self._lexicon.forms(max(words, key=len) for wordings in subjects for words in wordings)
+        self._anchors = self._lexicon.forms(anchors)
 
     def find(self, sentence: str) -> tuple[Finding, ...]:
         """The mentions in a sentence, in order."""
-        words = WORD.findall(sentence)
+        words = split_words(sentence)
         if self._anchors.isdisjoint(words) or len(words) < self._min_words:
             return ()
         role_list, hits = self._lexicon.scan(words)
@@ -60,7 +62,7 @@ class Matcher:
         if not candidates:
             return ()
         roles = _with_findings(role_list, [own[0] for _, _, _, own in candidates])
-        discarded = discarding_cue(roles)
+        has_cues = ANY_CUE.search(roles)
         findings: list[Finding] = []
         covered: dict[tuple[str, str], int] = {}
         for start, negative_end, pattern, own in sorted(candidates):
@@ -68,7 +70,7 @@ class Matcher:
             if end <= covered.get(kind, 0):
                 continue
             covered[kind] = end
-            reason, cue = ("discarded", discarded) if discarded else qualify(roles, start, end, own)
+            reason, cue = qualify(roles, start, end, own) if has_cues else STATED
             if reason in {"stated", "hedged"}:
                 if pattern.unless in hits and (mimic := _near(hits[pattern.unless], start)):
                     reason, cue = "mimicked", mimic
@@ -82,9 +84,7 @@ class Matcher:
     def judge(self, words: Sequence[str], extents: Sequence[Extent]) -> list[Verdict]:
         """The verdicts on mentions that something else has found."""
         roles = _with_findings(self._lexicon.scan(words)[0], extents)
-        if discarded := discarding_cue(roles):
-            return [("discarded", discarded)] * len(extents)
-        return [qualify(roles, start, end, ()) if start < end else STATED for start, end in extents]
+        return [qualify(roles, start, end, ()) for start, end in extents]
 
     def _add(self, concept: Concept, phrases: Sequence[Phrase], reason: str) -> None:
         guards = (frozenset(), frozenset()) if self._literal else (concept.exceptions, concept.unless)
@@ -102,13 +102,15 @@ class Matcher:
         candidates: list[_Candidate] = []
         for term, subjects in hits.items():
             for pattern in self._patterns.get(term, ()):
-                if pattern.descriptions and pattern.descriptions[0] not in hits:
+                descriptions = pattern.descriptions
+                if descriptions and descriptions[0] not in hits:
                     continue
                 exceptions = hits.get(pattern.exceptions)
                 for subject in subjects:
-                    own = self._parts(roles, subject, pattern, hits) if pattern.descriptions else [subject]
-                    if own and not (exceptions and any(_overlaps(exceptions, part) for part in own)):
-                        candidates.append((min(own)[0], -max(own)[1], pattern, own))
+                    own = self._parts(roles, subject, pattern, hits) if descriptions else [subject]
+                    if own and not (exceptions and _overlaps(exceptions, own)):
+                        start, end = (min(own)[0], max(own)[1]) if descriptions else subject
+                        candidates.append((start, -end, pattern, own))
         return candidates
 
     def _parts(self, roles: str, subject: Extent, pattern: _Pattern, hits: Hits) -> list[Extent]:
@@ -121,16 +123,27 @@ class Matcher:
         return parts
 
 
+def _anchors(phrase: Phrase, rules: Rules) -> set[str]:
+    """Words of which every match holds one, so that other sentences can be skipped. Those with a role are common."""
+    options = [
+        {max(words, key=lambda word: ((word,) not in rules.roles, len(word))) for words in part} for part in phrase
+    ]
+    return min(options, key=lambda words: sum((word,) in rules.roles for word in words))
+
+
 def _with_findings(roles: list[str], extents: Sequence[Extent]) -> str:
     for _, end in extents:
-        if end and roles[end - 1] == OTHER:
+        if roles[end - 1] == OTHER:
             roles[end - 1] = FINDING
     return "".join(roles)
 
 
-def _overlaps(extents: list[Extent], part: Extent) -> bool:
-    first, last = bisect_left(extents, (part[0] - _LONGEST_EXCEPTION, 0)), bisect_left(extents, (part[1], 0))
-    return any(end > part[0] for _, end in extents[first:last])
+def _overlaps(extents: list[Extent], parts: Sequence[Extent]) -> bool:
+    for start, end in parts:
+        nearby = extents[bisect_left(extents, (start - _LONGEST_EXCEPTION, 0)) : bisect_left(extents, (end, 0))]
+        if any(other_end > start for _, other_end in nearby):
+            return True
+    return False
 
 
 def _near(extents: list[Extent], start: int) -> Extent | None:

@@ -1,10 +1,9 @@
 """Mentions: findings placed in the original text, with their evidence."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
 
-from reportconcepts.attributes import laterality, size
-from reportconcepts.lexicon import Extent
+from reportconcepts.attributes import find_attributes
 from reportconcepts.matcher import Finding
 from reportconcepts.text import WORD
 
@@ -12,8 +11,7 @@ Status = Literal["present", "absent", "uncertain"]
 _STATUSES: dict[str, Status] = {"stated": "present", "hedged": "uncertain"}
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(NamedTuple):
     """Characters `start` to `end` of the original report."""
 
     text: str
@@ -21,8 +19,7 @@ class Span:
     end: int
 
 
-@dataclass(frozen=True)
-class Mention:
+class Mention(NamedTuple):
     """One place where a report speaks of a concept. `reason` says why it has its status, and `cue` by which words."""
 
     concept: str
@@ -42,29 +39,27 @@ class Mention:
         return self.reason in {"negated", "resolved", "contradicted"}
 
 
-class PlacedSentence:
-    """A lower-case sentence that starts at `offset` of a report."""
+Evidence = tuple[str, int, int, str, tuple[int, int] | None, str | None, str | None]
+"""Concept, start, end, reason, cue, laterality and size, in characters of the sentence."""
 
-    def __init__(self, report: str, section: str, offset: int, sentence: str) -> None:
-        self._report, self._section, self._offset, self._sentence = report, section, offset, sentence
-        self.words = list(WORD.finditer(sentence))
 
-    def mention(self, finding: Finding) -> Mention:
-        first, last, concept, reason, cue = finding
-        start, end = self.words[first].start(), self.words[last - 1].end()
-        return Mention(
-            concept,
-            self._report[self._offset + start : self._offset + end],
-            self._offset + start,
-            self._offset + end,
-            self._section,
-            _STATUSES.get(reason, "absent"),
-            reason,
-            self._span(cue) if cue else None,
-            laterality(self._sentence, start, end),
-            size(self._sentence, start, end),
+def gather_evidence(sentence: str, findings: Sequence[Finding]) -> list[Evidence]:
+    """From words to characters, with the side and size that the lower-case sentence gives each finding."""
+    words = list(WORD.finditer(sentence))
+    spans = [(words[first].start(), words[last - 1].end()) for first, last, *_ in findings]
+    return [
+        (concept, *span, reason, cue and (words[cue[0]].start(), words[cue[1] - 1].end()), *attributes)
+        for (_, _, concept, reason, cue), span, attributes in zip(
+            findings, spans, find_attributes(sentence, spans), strict=True
         )
+    ]
 
-    def _span(self, extent: Extent) -> Span:
-        start, end = self._offset + self.words[extent[0]].start(), self._offset + self.words[extent[1] - 1].end()
-        return Span(self._report[start:end], start, end)
+
+def place(evidence: Iterable[Evidence], report: str, section: str, offset: int) -> list[Mention]:
+    """The mentions of a sentence that starts at `offset` of the report."""
+    mentions = []
+    for concept, start, end, reason, cue, side, size in evidence:
+        start, end, status = offset + start, offset + end, _STATUSES.get(reason, "absent")
+        span = Span(report[offset + cue[0] : offset + cue[1]], offset + cue[0], offset + cue[1]) if cue else None
+        mentions.append(Mention(concept, report[start:end], start, end, section, status, reason, span, side, size))
+    return mentions

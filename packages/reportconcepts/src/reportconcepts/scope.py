@@ -1,7 +1,7 @@
 """Which cue, if any, governs a mention. Everything here reads the string of roles, never the words."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from reportconcepts.lexicon import Extent
 from reportconcepts.roles import (
@@ -37,9 +37,14 @@ from reportconcepts.roles import (
 REACH = 60
 """The most words between a cue and its mention. The bound keeps the time linear."""
 
+_LONGEST_CUE = 8
+
 Verdict = tuple[str, Extent | None]
 """The reason for a mention's status, and the cue."""
 STATED: Verdict = ("stated", None)
+
+ANY_CUE = re.compile(f"[{FORWARD}{BACKWARD}{OR}{VERSUS}{DISCARD}]")
+"""Where this finds nothing, every mention is simply stated."""
 
 _ENDS = STOP + BULLET + COLON
 _LAST_CUE = re.compile(rf".*([{FORWARD}{STOP}{BULLET}]|(?<![{FORWARD}]){COLON})")
@@ -75,15 +80,12 @@ _ALTERNATIVE_BEFORE = re.compile(rf"([{VERSUS}{OR}])[{OTHER}{SITE}{DEGREE}{ASSER
 
 def qualify(roles: str, start: int, end: int, own: Sequence[Extent]) -> Verdict:
     """Judge the mention from word `start` to `end`. A cue that overlaps its `own` words is part of its name."""
+    if (discard := roles.find(DISCARD, max(0, start - REACH), end + REACH)) >= 0:
+        return "discarded", _run(roles, discard)
     if own and roles[start] == NEGATION:
         return STATED
-    if roles.startswith(COLON, end):
-        answer = _FORM_ANSWER.match(roles, end)
-        cues = [answer.start(1) if answer else _cue_after(roles, end)]
-    else:
-        cues = [_cue_within(roles, start, end, own), _cue_before(roles, start, end), _cue_after(roles, end)]
     hedge = None
-    for cue in cues:
+    for cue in _cues(roles, start, end, own):
         if cue is not None:
             if (role := roles[cue].upper()) != HEDGE:
                 return REASONS[role], _run(roles, cue)
@@ -93,17 +95,20 @@ def qualify(roles: str, start: int, end: int, own: Sequence[Extent]) -> Verdict:
     return STATED if hedge is None else (REASONS[HEDGE], _run(roles, hedge))
 
 
-def discarding_cue(roles: str) -> Extent | None:
-    """The cue that sets the whole sentence aside."""
-    return _run(roles, roles.index(DISCARD)) if DISCARD in roles else None
+def _cues(roles: str, start: int, end: int, own: Sequence[Extent]) -> Iterator[int | None]:
+    if len(own) != 1:
+        yield _cue_within(roles, start, end, own)
+    if not roles.startswith(COLON, end):
+        yield _cue_before(roles, start, end)
+    elif answer := _FORM_ANSWER.match(roles, end):
+        yield answer.start(1)
+    yield _cue_after(roles, end)
 
 
 def _cue_within(roles: str, start: int, end: int, own: Sequence[Extent]) -> int | None:
     if not own:
         found = _ENTITY_CUE.match(roles, start, end)
         return found.end() - 1 if found else None
-    if len(own) == 1:
-        return None
     for found in _INNER_CUE.finditer(roles, start, end):
         first, last = _run(roles, found.start())
         if not any(first < own_end and own_start < last for own_start, own_end in own):
@@ -114,7 +119,7 @@ def _cue_within(roles: str, start: int, end: int, own: Sequence[Extent]) -> int 
 def _cue_before(roles: str, start: int, end: int) -> int | None:
     """The nearest cue in scope; but a hedge yields to a cue before it, as in "no opacity to suggest pneumonia"."""
     hedge, limit = None, start
-    while found := _LAST_CUE.match(roles, max(0, start - REACH), limit):
+    while found := _LAST_CUE.match(roles, start - REACH, limit):
         limit = found.start(1)
         if roles[limit] in _ENDS or _scope_ends(roles, limit + 1, start, end):
             break
@@ -158,5 +163,9 @@ def _alternative(roles: str, start: int, end: int) -> int | None:
 
 def _run(roles: str, at: int) -> Extent:
     """The neighbouring words that share a role: the whole of a cue."""
-    before, after = roles[max(0, at - REACH) : at], roles[at : at + REACH]
-    return at - len(before) + len(before.rstrip(roles[at])), at + len(after) - len(after.lstrip(roles[at]))
+    role, start, end = roles[at], at, at + 1
+    while start and roles[start - 1] == role and at - start < _LONGEST_CUE:
+        start -= 1
+    while roles.startswith(role, end) and end - at < _LONGEST_CUE:
+        end += 1
+    return start, end

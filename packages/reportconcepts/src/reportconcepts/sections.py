@@ -1,6 +1,7 @@
 """The sections of a report, from its headings."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from reportconcepts.text import SENTENCE_END
@@ -27,22 +28,24 @@ _HEADINGS = {
     r"|provisional findings impression \(pfi\)|pfi",
     "body": r"final report",
     # A view or an organ heads findings, unless it divides a section that is read already.
-    "part": rf"{_VIEW}(?:,? {_VIEW}){{0,9}}"
+    "part": rf"(?!of\b|the\b|and\b){_VIEW}(?:,? {_VIEW}){{0,9}}"
     r"|lungs?|pleura\w*(?: spaces?)?|heart|mediastinum|bones|(?:lines|tubes) and \w+",
 }
 SECTIONS = (*(name for name in _HEADINGS if name != "part"), "preamble")
 
 _NAMES = "|".join(f"(?P<{name}>{pattern})" for name, pattern in _HEADINGS.items()).replace(" ", r"\s+")
 _HEADING_BEFORE_COLON = re.compile(rf"\b(?:{_NAMES})[\s*]*$")
-_LINE_HEADINGS = "findings|impression|conclusions?|(?:clinical )?(?:history|indications?)|comparison|technique"
-_HEADING_END = re.compile(
-    rf":|(?:^|\n)[ \t#*]{0, 20}(?:{_LINE_HEADINGS})(?=[ \t\r*]*\n(?!\s*(?::|(?:of|is|are|with|to)\b)))"
+_LINE_HEADINGS = (
+    "final report|findings|impression|conclusions?|(?:clinical )?(?:history|indications?)|comparison|technique"
 )
-_HAS_LINE_HEADING = re.compile(rf"(?:{_LINE_HEADINGS})[ \t\r*]*\n")
-_COLON = re.compile(":")
+# A colon ends a heading. So does the end of a line that holds only a common one, unless the next line continues it.
+_HEADING_END = re.compile(
+    rf"[:\n](?:(?<=:)|[ \t#*]{{0,20}}(?:{_LINE_HEADINGS})(?=[ \t\r*]*\n(?!\s*(?::|(?:of|is|are|with|to|for)\b))))"
+)
 _NOT_BLANK = re.compile(r"\S")
 _BLANK_LINE = re.compile(r"\n[ \t\r]*\n")
 _LONGEST_HEADING = 60
+_WITHIN_SENTENCE = {"the", "this", "a", "of", "to", "with", "from", "in", "on", "for", "since", "current", "limited"}
 _ABOUT_THE_STUDY = {"comparison", "technique", "examination"}
 _LEADING = {"history", "indication", *_ABOUT_THE_STUDY}
 
@@ -60,12 +63,16 @@ def split_sections(text: str) -> list[Section]:
     if ":" not in text and "\n" not in text:
         return [Section("body", 0, len(text))]
     sections, name, start = [], "body", 0
-    for ending in (_HEADING_END if _HAS_LINE_HEADING.search(text) else _COLON).finditer(text):
-        end = ending.start() if ending[0] == ":" else ending.end()
-        heading = _HEADING_BEFORE_COLON.search(text, max(start, end - _LONGEST_HEADING), end)
-        if heading and (following := _section_after(heading, name, text[start : heading.start()])):
-            sections.append(Section(name, start, heading.start()))
-            name, start = following, ending.end()
+    for ending in _HEADING_END.finditer("\n" + text):
+        after = ending.end() - 1
+        end = after - 1 if ending[0] == ":" else after
+        window = text[max(start, end - _LONGEST_HEADING) : end]
+        following, length = _heading_at_end(window.rpartition(".")[2])
+        if following and (following := _section_after(following, name, text, start, end - length)):
+            sections.append(Section(name, start, end - length))
+            name, start = following, after
+    if not sections:
+        return [Section("body", 0, len(text))]
     sections.append(Section(name, start, len(text)))
     if any(section.name == "findings" for section in sections):
         return [section._replace(name="preamble") if section.name == "body" else section for section in sections]
@@ -74,18 +81,27 @@ def split_sections(text: str) -> list[Section]:
 
 def section_named(title: str) -> str | None:
     """The section that a column's title names, as in `Clinical_History` or `report_impression`."""
-    heading = _HEADING_BEFORE_COLON.search(title.casefold().replace("_", " ").removesuffix(" text").rstrip(": "))
-    return heading.lastgroup if heading and heading.lastgroup not in {"part", "body"} else None
+    name, _ = _heading_at_end(title.casefold().replace("_", " ").removesuffix(" text").rstrip(": "))
+    return None if name in {"part", "body"} else name
 
 
-def _section_after(heading: re.Match[str], current: str, text_so_far: str) -> str | None:
-    """The section that a heading opens, or None where its words only continue the current one."""
-    opens_sentence = not text_so_far.strip() or text_so_far.rstrip(" \t\r").endswith((".", "\n"))
-    if heading.lastgroup == "part":
-        return "findings" if current in _LEADING and text_so_far.strip() and opens_sentence else None
-    if heading.lastgroup == "examination" and current in READ_BY_DEFAULT and not opens_sentence:
-        return None  # "Compared with the earlier study: ..."
-    return heading.lastgroup
+@lru_cache(maxsize=1024)
+def _heading_at_end(text: str) -> tuple[str | None, int]:
+    """The name and the length of the heading with which a text ends."""
+    heading = _HEADING_BEFORE_COLON.search(text)
+    return (heading.lastgroup, len(heading[0])) if heading else (None, 0)
+
+
+def _section_after(heading: str, current: str, text: str, start: int, end: int) -> str | None:
+    """The section that a heading opens, or None where its words only continue the one from `start` to `end`."""
+    if heading in READ_BY_DEFAULT:
+        return heading
+    before = text[max(start, end - _LONGEST_HEADING) : end].split()
+    if before and before[-1] in _WITHIN_SENTENCE:  # "Compared with the prior study: ..."
+        return None
+    if heading == "part":
+        return "findings" if before and current in _LEADING else None
+    return heading
 
 
 def _with_body(text: str, section: Section) -> list[Section]:
