@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from reportconcepts.attributes import find_attributes
 from reportconcepts.matcher import Finding
-from reportconcepts.text import WORD
+from reportconcepts.text import WORD, split_words
 
 Status = Literal["present", "absent", "uncertain"]
 _STATUSES: dict[str, Status] = {"stated": "present", "hedged": "uncertain"}
@@ -50,7 +50,7 @@ def gather_evidence(sentence: str, findings: Sequence[Finding]) -> list[Evidence
     return [
         (concept, *span, reason, cue and (words[cue[0]].start(), words[cue[1] - 1].end()), *attributes)
         for (_, _, concept, reason, cue), span, attributes in zip(
-            findings, spans, find_attributes(sentence, spans), strict=True
+            findings, spans, find_attributes(sentence, split_words(sentence), spans), strict=True
         )
     ]
 

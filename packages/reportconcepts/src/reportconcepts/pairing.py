@@ -10,7 +10,6 @@ from reportconcepts.roles import (
     BULLET,
     COMMA,
     DEGREE,
-    FINDING,
     JOINTS,
     OF,
     PLACE,
@@ -26,15 +25,11 @@ MAX_GAP_BEFORE, MAX_GAP_AFTER, MAX_LITERAL_GAP = 6, 14, 100
 _NEIGHBOURS = 2
 
 # "The heart is normal and the hila are enlarged", "Heart normal, hila enlarged", "heart with an enlarged ..."
-_OTHER_SUBJECT = re.compile(
-    rf"[{STOP}{BULLET}]..|[{VERB}{STATE}{WITH}{STOP}].*[{SITE}{FINDING}]|{COMMA}[^{AND}]*{SITE}[^{AND}]*$"
-)
+_OTHER_SUBJECT = re.compile(rf"[{STOP}{BULLET}]..|[{VERB}{STATE}{WITH}{STOP}].*{SITE}|{COMMA}[^{AND}]*{SITE}[^{AND}]*$")
 # "enlarged right hilum", "enlargement of the hilum"
 _OWN_SITE = re.compile(rf"(?:{OF}{ARTICLE}?)?{SIDE}?{SITE}")
 # "enlarged nodes near the heart", "enlarged nodes, normal heart"
-_OTHER_OBJECT = re.compile(
-    rf"[{STOP}{BULLET}{WITH}]|[{SITE}{FINDING}][^{AND}{COMMA}]*$|[{COMMA}{AND}].*[{STATE}{VERB}]|.{PLACE}"
-)
+_OTHER_OBJECT = re.compile(rf"[{STOP}{BULLET}{WITH}]|{SITE}[^{AND}{COMMA}]*$|[{COMMA}{AND}].*[{STATE}{VERB}]|.{PLACE}")
 _JOINT = re.compile(f"[{JOINTS}{STOP}{BULLET}]")
 _OWN_PREDICATE = re.compile(rf"{SITE}*(?:{VERB}|{DEGREE}?{STATE})")
 
@@ -57,7 +52,7 @@ def _describes(roles: str, description: Extent, subject: Extent) -> bool:
             return False
         if SITE in gap and roles.endswith(STATE, 0, subject[0]):  # "Normal heart and hila enlarged"
             return False
-        return not (_JOINT.search(gap) and _OWN_SITE.match(roles, description[1]))
+        return not ((_JOINT.search(gap) or PLACE in gap) and _OWN_SITE.match(roles, description[1]))
     gap = roles[description[1] : subject[0]]
     if len(gap) > MAX_GAP_BEFORE or _OTHER_OBJECT.search(gap):
         return False

@@ -57,7 +57,7 @@ _FORM_ANSWER = re.compile(rf"{COLON}({NEGATION})(?:[{FINDING}{SITE}{OTHER}]{{1,3
 
 # "No effusion, mild edema", "no effusion and the mass", "no air within the mass"
 _NEW_STATEMENT = re.compile(
-    rf"[{JOINTS}][{ASSERTION}{VERB}{HEDGE}]|[{COMMA}{AND}]{ARTICLE}"
+    rf"{WITH}|[{JOINTS}][{ASSERTION}{VERB}{HEDGE}]|[{COMMA}{AND}]{ARTICLE}"
     rf"|[{FINDING}{SITE}{OTHER}]{PLACE}{ARTICLE}[{OTHER}{SIDE}{DEGREE}{ASSERTION}]*$"
 )
 # An item with a size, side or state of its own: "no pneumothorax, small effusion"
@@ -75,14 +75,16 @@ _OTHER_CLAUSE = re.compile(
     rf"|{COMMA}(?!{ASSERTION})[^{AND}{OR}]*[{FINDING}{SITE}{OTHER}][^{AND}{OR}{COMMA}]*$"
 )
 _ALTERNATIVE_AFTER = re.compile(rf"[{OTHER}{SITE}{COMMA}]{{0,2}}({VERSUS})|{COMMA}?({OR})")
-_ALTERNATIVE_BEFORE = re.compile(rf"([{VERSUS}{OR}])[{OTHER}{SITE}{DEGREE}{ASSERTION}{SIDE}{OF}]{{0,2}}$")
+_ALTERNATIVE_BEFORE = re.compile(
+    rf"(?<![{DEGREE}{SIDE}{STATE}{ASSERTION}])([{VERSUS}{OR}])[{OTHER}{SITE}{DEGREE}{ASSERTION}{SIDE}{OF}]{{0,2}}$"
+)
 
 
 def qualify(roles: str, start: int, end: int, own: Sequence[Extent]) -> Verdict:
     """Judge the mention from word `start` to `end`. A cue that overlaps its `own` words is part of its name."""
     if (discard := roles.find(DISCARD, max(0, start - REACH), end + REACH)) >= 0:
         return "discarded", _run(roles, discard)
-    if own and roles[start] == NEGATION:
+    if own and roles[start].upper() == NEGATION:
         return STATED
     hedge = None
     for cue in _cues(roles, start, end, own):

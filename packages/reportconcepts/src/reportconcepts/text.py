@@ -18,6 +18,7 @@ _INNER_FULL_STOPS = [
 # Every match is one character, so the offsets of sentences follow from their lengths.
 SENTENCE_END = re.compile(rf"[.!\n](?:(?<=\.)(?!{'|'.join(_INNER_FULL_STOPS)})|(?<=!)|(?<=\n)(?=[ \t\r]*\n))")
 WORD = re.compile(r"\d\)|\w+|[,;:()/?*•]|(?<!\S)[-\u2013\u2014](?!\s*\d)")
+_AFTER_QUESTION = re.compile(r"(?<=\w\?)\s")
 _PLAIN = re.compile(r"[a-z, \t\r\n]*")
 
 
@@ -27,8 +28,9 @@ def split_words(sentence: str) -> list[str]:
 
 
 def fold(text: str) -> str:
-    """Lower-case text with every character in its place."""
-    return text.replace("\N{LATIN CAPITAL LETTER I WITH DOT ABOVE}", "i").lower()
+    """Lower-case text with every character in its place. A question keeps its mark, a cue, and ends after it."""
+    folded = text.replace("\N{LATIN CAPITAL LETTER I WITH DOT ABOVE}", "i").lower()
+    return _AFTER_QUESTION.sub("!", folded) if "?" in folded else folded
 
 
 def plurals(word: str) -> list[str]:
