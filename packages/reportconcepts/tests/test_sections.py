@@ -38,6 +38,7 @@ MIMIC_STYLE = """ WET READ: ___ 9:14 PM
         ("HISTORY: Pain in the chest: pneumonia.\nFINDINGS:\nLUNGS: Edema.", [("edema", "findings")]),
         ("HISTORY: Mass. Pneumonia.\n\nThere is edema.", [("edema", "body")]),
         ("HISTORY: Mass.\nCOMPARISON: None. There is edema.", [("edema", "body")]),
+        ("FINDINGS: Comparison: a film with a mass. There is edema.", [("edema", "body")]),
         ("WET READ: Mass.\n FINAL REPORT\n There is edema.", [("edema", "body")]),
         ("ADDENDUM: A nodule.\nHISTORY: Mass.\nFINDNGS: Edema.", [("nodule", "addendum"), ("edema", "findings")]),
         ("FINDINGS:\nIMPRESION: Edema.\nIMPRESSION: Mass.", [("edema", "impression"), ("mass", "impression")]),

@@ -33,6 +33,11 @@ def test_tables_as_people_save_them(tmp_path: Path, name: str, content: bytes) -
     assert read(tmp_path / name) == EXPECTED
 
 
+def test_a_title_that_is_also_the_name_of_a_column(tmp_path: Path) -> None:
+    (tmp_path / "a.csv").write_text("Report\nage;text\n70;Edema\n")
+    assert read(tmp_path / "a.csv") == [("1", "Edema")]
+
+
 def test_workbook_with_named_columns(tmp_path: Path) -> None:
     book = openpyxl.Workbook()
     for row in (["Case", "Clinical_History", "Befund"], [12, "Mass", "No edema"], [13, None, None]):

@@ -31,7 +31,7 @@ class Row(NamedTuple):
 class Table:
     """A header and the rows under it, each as wide as the header. Empty rows are left out.
 
-    In a table of one column, a quoted empty cell is a value and stays.
+    In a table of one column, an empty cell (`""`, or spaces) is a value and stays.
     """
 
     name: str
@@ -146,7 +146,7 @@ def _best_header(rows: Iterable[Row], expected: Collection[str]) -> tuple[tuple[
         if any(row.cells)
     ]
     if any(matches for (matches, _), _ in fits):
-        return max(fits, key=lambda fit: fit[0][0])
+        return max(fits, key=lambda fit: (fit[0][0], fit[0][1] > 1))  # a lone cell may be a title
     return fits[0] if fits else ((0, 0), 0)
 
 

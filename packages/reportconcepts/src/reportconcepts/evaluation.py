@@ -63,7 +63,8 @@ def _evidence(result: Result, concept: str) -> str:
     excerpts = []
     for mention in result.mentions:
         if mention.concept == concept:
-            before = result.text[max(0, mention.start - _CONTEXT_CHARACTERS) : mention.start]
+            start = max(0, mention.start - _CONTEXT_CHARACTERS)
+            before = "..." * bool(start) + result.text[start : mention.start]
             after = result.text[mention.end : mention.end + _CONTEXT_CHARACTERS]
             cue = f' by "{mention.cue.text}"' if mention.cue else ""
             excerpts.append(" ".join(f"{mention.reason}{cue}: {before}[{mention.text}]{after}".split()))

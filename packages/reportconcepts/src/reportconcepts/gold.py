@@ -1,6 +1,7 @@
 """Gold tables: the labels that a labeller is scored against."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,7 +48,7 @@ def read_gold(path: Path, concepts: Sequence[str], id_column: str | None = None)
 def _label(cell: str, path: Path, line: int, concept: str) -> int:
     if (word := cell.casefold()) in _WORDS:
         return _WORDS[word]
-    whole, _, decimals = cell.replace(",", ".").replace("\N{MINUS SIGN}", "-").partition(".")
-    if whole in {"1", "+1", "0", "-1"} and not decimals.strip("0"):
-        return int(whole)
+    with suppress(ValueError):
+        if (number := float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))) in {PRESENT, ABSENT, UNCERTAIN}:
+            return int(number)
     raise InputError(f"{path}, line {line}: {cell!r} under {concept!r} is not 1, 0, -1 or blank.")

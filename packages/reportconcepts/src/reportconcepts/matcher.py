@@ -7,7 +7,7 @@ from typing import NamedTuple
 from reportconcepts.lexicon import Extent, Hits, Lexicon
 from reportconcepts.pairing import find_partner
 from reportconcepts.phrases import Phrase, Wordings
-from reportconcepts.roles import FINDING, OTHER
+from reportconcepts.roles import FINDING, OTHER, STOP
 from reportconcepts.rules import Rules
 from reportconcepts.scope import ANY_CUE, REACH, STATED, Verdict, qualify
 from reportconcepts.text import split_words
@@ -83,7 +83,11 @@ class Matcher:
 
     def judge(self, words: Sequence[str], extents: Sequence[Extent]) -> list[Verdict]:
         """The verdicts on mentions that something else has found."""
-        roles = _with_findings(self._lexicon.scan(words)[0], extents)
+        role_list, _ = self._lexicon.scan(words)
+        # "No change in" is no cue, unless the entity is itself a change, as in "no change in vision".
+        if masked := {start for start, _ in extents if role_list[start] == STOP}:
+            role_list, _ = self._lexicon.scan(["" if at in masked else word for at, word in enumerate(words)])
+        roles = _with_findings(role_list, extents)
         return [qualify(roles, start, end, ()) for start, end in extents]
 
     def _add(self, concept: Concept, phrases: Sequence[Phrase], reason: str) -> None:

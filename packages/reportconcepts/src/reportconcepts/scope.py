@@ -57,7 +57,7 @@ _FORM_ANSWER = re.compile(rf"{COLON}({NEGATION})(?:[{FINDING}{SITE}{OTHER}]{{1,3
 
 # "No effusion, mild edema", "no effusion and the mass", "no air within the mass"
 _NEW_STATEMENT = re.compile(
-    rf"{WITH}|[{JOINTS}][{ASSERTION}{VERB}{HEDGE}]|[{COMMA}{AND}]{ARTICLE}"
+    rf"{WITH}[^{COMMA}{OR}]*$|[{JOINTS}][{ASSERTION}{VERB}{HEDGE}]|[{COMMA}{AND}]{ARTICLE}"
     rf"|[{FINDING}{SITE}{OTHER}]{PLACE}{ARTICLE}[{OTHER}{SIDE}{DEGREE}{ASSERTION}]*$"
 )
 # An item with a size, side or state of its own: "no pneumothorax, small effusion"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from reportconcepts.text import SENTENCE_END
 
 READ_BY_DEFAULT = ("findings", "impression", "addendum", "body")
-"""`body` is text under no heading, in a report without a findings section."""
+"""`body` is text under no heading. Ahead of a findings section, such text is `preamble`."""
 
 _VIEW = r"(?:pa|ap|frontal|lateral|portable|upright|supine|single|two|chest|views?|radiographs?|x-?ray|of|the|and|,)"
 _HEADINGS = {
@@ -74,9 +74,9 @@ def split_sections(text: str) -> list[Section]:
     if not sections:
         return [Section("body", 0, len(text))]
     sections.append(Section(name, start, len(text)))
-    if any(section.name == "findings" for section in sections):
-        return [section._replace(name="preamble") if section.name == "body" else section for section in sections]
-    return [part for section in sections for part in _with_body(text, section)]
+    first = next((at for at, section in enumerate(sections) if section.name == "findings"), 0)
+    leading = [section._replace(name="preamble") if section.name == "body" else section for section in sections[:first]]
+    return leading + [part for section in sections[first:] for part in _with_body(text, section)]
 
 
 def section_named(title: str) -> str | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from radcore import InputError
 from radcore.rows import HEADER_SEARCH_LINES, SHEET_SUFFIXES, decoded, open_lines, open_table, parse_table
 from reportconcepts.labeller import MAX_REPORT_CHARACTERS
+from reportconcepts.sections import section_named
 from reportconcepts.sources import documents, tables
 from reportconcepts.sources.checks import checked
 from reportconcepts.sources.report import InputFormat, ReadOptions, Report
@@ -57,9 +58,10 @@ def _read_standard_input(options: ReadOptions) -> Iterator[Report]:
     name = "standard input"
     lines = decoded(io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig", newline=""), name)
     first = next(lines, "")
+    is_heading = first.strip().isalpha() and section_named(first.strip())
     if first.lstrip().startswith("{"):
         likely = InputFormat.JSONL
-    elif _names_columns(options) or (tables.has_header([first]) and first.strip().casefold() != "findings"):
+    elif _names_columns(options) or (tables.has_header([first]) and not is_heading):
         likely = InputFormat.CSV
     else:
         likely = InputFormat.TEXT
