@@ -115,3 +115,10 @@ def test_deletion_and_insertion_of_a_linear_model():
         assert curves.area[0].item() == pytest.approx(float(expected[1:].add(expected[:-1]).mean()) / 2)
         assert curves.area[1].isnan()
     assert model.training
+
+
+def test_deletion_runs_the_model_on_batches_of_steps_not_on_each_pixel(small_net):
+    model, passes = small_net(), []
+    model.register_forward_pre_hook(lambda _, inputs: passes.append(len(inputs[0])))
+    deletion_insertion(model, torch.rand(1, 1, 24, 24), torch.rand(1, 24, 24), 1, steps=20, batch_size=16)
+    assert passes == [1, 16, 5, 16, 5]

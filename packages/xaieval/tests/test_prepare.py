@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 
+from xaieval.engine.dense import DenseConv
 from xaieval.engine.folding import fold_batch_norms
 from xaieval.engine.prepare import frozen_copy, prepare
 from xaieval.engine.stem import StemConv
@@ -36,6 +37,12 @@ def test_winograd_equals_the_convolution(count, height, width, padding, bias):
 def test_the_stem_equals_the_convolution(channels, kernel, stride, padding, height, width):
     torch.manual_seed(0)
     assert_stands_in(StemConv, nn.Conv2d(channels, 5, (kernel, 3), stride, (padding, 1)), (2, channels, height, width))
+
+
+@pytest.mark.parametrize("side", [4, 5])
+def test_a_dense_convolution_equals_the_convolution(side):
+    torch.manual_seed(0)
+    assert_stands_in(DenseConv, nn.Conv2d(512, 512, 4), (2, 512, side, side))
 
 
 class Awkward(nn.Module):
@@ -81,3 +88,9 @@ def test_a_step_that_changes_the_logits_is_left_out(awkward):
     awkward.norm.register_forward_hook(lambda module, inputs, output: 3 * output)
     images = torch.rand(2, 1, 8, 8)
     torch.testing.assert_close(prepare(awkward, images[:1])(images), awkward(images))
+
+
+def test_a_model_that_cannot_be_copied_is_named(awkward):
+    awkward.batches = (batch for batch in ())
+    with pytest.raises(TypeError, match="copy of the model"):
+        frozen_copy(awkward)

@@ -4,7 +4,7 @@ Figures are made without pyplot, so they need no display and no closing. Save on
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from matplotlib import colormaps
@@ -34,7 +34,13 @@ class Style:
     """The deviation of a Gaussian blur, as a share of the image's side."""
     floor: float = 0.2
     """Values below this share of the map's peak stay clear."""
+    quiet_share: float = 0.5
+    """So does this share of the pixels, the lowest, which keeps an all-positive map from hiding the image."""
     opacity: float = 0.7
+
+    def __post_init__(self) -> None:
+        if not (self.smoothing >= 0 and 0 <= self.floor < 1 and 0 <= self.quiet_share < 1 and 0 < self.opacity <= 1):
+            raise ValueError(f"Each setting is a share from 0 to 1; got {self}.")
 
 
 def overlay(
@@ -76,7 +82,7 @@ def gallery(
 ) -> Figure:
     """A row per case: the image, then each method's overlay, with its uncertainty beside it where it has one."""
     images = checked_images(images)
-    columns = _columns(explanations)
+    columns, style = _columns(explanations), style or Style()
     for name, part in [("truth", truth), ("case_names", case_names), *((title, maps) for title, maps, _ in columns)]:
         if part is not None and len(part) != len(images):
             raise ValueError(f"There are {len(images)} images, but {name} has {len(part)} cases.")
@@ -88,13 +94,16 @@ def gallery(
         peak = overlay(row[0], images[at], truth=mask)
         row[0].set_ylabel(case_names[at] if case_names is not None else "", fontsize=9, parse_math=False)
         for axes, (_, maps, colours) in zip(row[1:], columns, strict=True):
-            previous, peak = peak, overlay(axes, images[at], maps[at], mask, colours=colours, style=style)
+            previous, peak = (
+                peak,
+                overlay(axes, images[at], maps[at], mask, colours=colours, style=_suited(style, colours)),
+            )
             if colours is UNCERTAINTY and previous and peak:
                 _caption(axes, f"peak {peak / previous:.2g} \N{MULTIPLICATION SIGN} the map's")
     titles = ["Image" if truth is None else "Image, truth outlined", *(title for title, _, _ in columns)]
     for axes, title in zip(grid[0], titles, strict=True):
         axes.set_title(title, fontsize=9, parse_math=False)
-    _add_scales(figure, grid[-1], [colours for _, _, colours in columns], style or Style())
+    _add_scales(figure, grid[-1], [colours for _, _, colours in columns], style)
     return figure
 
 
@@ -107,19 +116,26 @@ def _columns(explanations: Mapping[str, Explanation | Tensor]) -> list[tuple[str
     return columns
 
 
+def _suited(style: Style, colours: ListedColormap) -> Style:
+    """Uncertainty that is high everywhere must show everywhere, so it is drawn in full, and lighter."""
+    return replace(style, quiet_share=0, opacity=0.7 * style.opacity) if colours is UNCERTAINTY else style
+
+
 def _draw_map(axes: Axes, pixels: Pixels, colours: ListedColormap, style: Style) -> float:
     smooth = gaussian_filter(pixels, style.smoothing * max(pixels.shape)).clip(min=0)
     if is_flat(pixels) or not smooth.any():
         _caption(axes, "flat map" if is_flat(pixels) else "no positive relevance")
         return 0.0
     scaled = smooth / smooth.max()
-    axes.imshow(scaled, cmap=colours, vmin=0, vmax=1, alpha=_opacity(scaled, style))
+    quiet = float(np.quantile(scaled, style.quiet_share)) if style.quiet_share else 0
+    floor = max(style.floor, min(quiet, 0.8))  # a plateau at the peak stays visible
+    axes.imshow(scaled, cmap=colours, vmin=0, vmax=1, alpha=_opacity(scaled, replace(style, floor=floor)))
     return float(smooth.max())
 
 
 def _opacity(scaled: Pixels, style: Style) -> Pixels:
     """Clear below the floor, then fading in, so that no hard edge passes for a lesion's border."""
-    return style.opacity * ((scaled - style.floor) / 0.3).clip(0, 1)
+    return style.opacity * ((scaled - style.floor) / (0.4 * (1 - style.floor))).clip(0, 1)
 
 
 def _caption(axes: Axes, text: str) -> None:
@@ -131,7 +147,7 @@ def _add_scales(figure: Figure, last_row: Sequence[Axes], used: Sequence[ListedC
     """A colour bar under the first column that uses each scale."""
     levels = np.linspace(0, 1, 256)
     for name, at in {colours.name: at for at, colours in reversed(list(enumerate(used)))}.items():
-        faded = ListedColormap(used[at](levels, alpha=_opacity(levels, style)))
+        faded = ListedColormap(used[at](levels, alpha=_opacity(levels, _suited(style, used[at]))))
         bar = figure.colorbar(
             ScalarMappable(cmap=faded), last_row[1 + at].inset_axes((0.05, -0.1, 0.9, 0.06)), orientation="horizontal"
         )

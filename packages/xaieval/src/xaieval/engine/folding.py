@@ -1,6 +1,6 @@
 """Merge each batch norm into the convolution before it, in any module, without tracing its code."""
 
-from collections import Counter
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -36,7 +36,7 @@ def _after_norm(norm: nn.BatchNorm2d) -> nn.Module | None:
     if type(norm) is nn.BatchNorm2d:
         return nn.Identity()
     if type(norm).__name__ == "BatchNormAct2d":  # timm's
-        return nn.Sequential(*norm.children())
+        return nn.Sequential(OrderedDict(norm.named_children()))
     return None
 
 

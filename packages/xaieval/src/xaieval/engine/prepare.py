@@ -6,6 +6,7 @@ from itertools import chain
 import torch
 from torch import Tensor, nn
 
+from xaieval.engine.dense import DenseConv
 from xaieval.engine.folding import fold_batch_norms
 from xaieval.engine.stem import StemConv
 from xaieval.engine.winograd import WinogradConv
@@ -18,9 +19,11 @@ def frozen_copy(model: nn.Module) -> nn.Module:
     """A copy in evaluation mode and float32 whose parameters need no gradient."""
     # deepcopy refuses tensors that are part of a graph, such as activations that a module keeps.
     kept = (value for module in model.modules() for value in vars(module).values() if isinstance(value, Tensor))
-    return (
-        copy.deepcopy(model, {id(value): value.detach().clone() for value in kept}).float().eval().requires_grad_(False)
-    )
+    try:
+        duplicate = copy.deepcopy(model, {id(value): value.detach().clone() for value in kept})
+    except (RuntimeError, TypeError) as error:
+        raise TypeError(f"Explainers work on a copy of the model, and copy.deepcopy fails on it: {error}") from error
+    return duplicate.float().eval().requires_grad_(False)
 
 
 def prepare(model: nn.Module, example: Tensor, *, kernels: bool = True, keep: str | None = None) -> nn.Module:
@@ -31,14 +34,14 @@ def prepare(model: nn.Module, example: Tensor, *, kernels: bool = True, keep: st
     """
     plain = frozen_copy(model)
     expected = checked_logits(plain, example)
+    cpu_kernels = kernels and example.is_cpu and torch.backends.cpu.get_cpu_capability().startswith("AVX")
     for channels_last in (True, False):
         candidate = frozen_copy(plain)
         try:
             fold_batch_norms(candidate, example, None if keep is None else candidate.get_submodule(keep))
             if channels_last:
                 candidate.to(memory_format=torch.channels_last)
-                if kernels and example.is_cpu and torch.backends.cpu.get_cpu_capability().startswith("AVX"):
-                    _swap_convolutions(candidate)
+                _swap_convolutions(candidate, cpu_kernels=cpu_kernels)
             # Two images, because `view` accepts layouts for one that it refuses for more.
             difference = checked_logits(candidate, example.repeat(2, 1, 1, 1)) - expected
         except (AttributeError, RuntimeError, ValueError):
@@ -55,9 +58,10 @@ def fingerprint(model: nn.Module) -> tuple[object, ...]:
     return (*map(id, model.modules()), *(torch.stack(sums).tolist() if sums else ()))
 
 
-def _swap_convolutions(model: nn.Module) -> None:
+def _swap_convolutions(model: nn.Module, *, cpu_kernels: bool) -> None:
     for name, conv in list(model.named_modules()):
-        if type(conv) is nn.Conv2d and conv.padding_mode == "zeros":
-            for faster in (WinogradConv, StemConv):
+        hooked = conv._forward_hooks or conv._forward_pre_hooks
+        if type(conv) is nn.Conv2d and conv.padding_mode == "zeros" and not hooked:
+            for faster in (DenseConv, WinogradConv, StemConv) if cpu_kernels else (DenseConv,):
                 if faster.suits(conv):
                     model.set_submodule(name, faster(conv).eval())
