@@ -1,0 +1,177 @@
+"""The one training loop, on Lightning."""
+
+import logging
+import math
+import signal
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import lightning
+import torch
+from lightning.pytorch.callbacks import Callback, EarlyStopping, RichProgressBar
+from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.utilities.exceptions import SIGTERMException
+from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from rich.console import Console
+from torch import Tensor, nn
+from torch.utils.data import DataLoader
+
+from radcore import InputError
+from radcore.files import atomic_path
+from radcore.modes import evaluating
+from radtrain.examples import Batch, Examples, Objective
+from radtrain.hardware import pick_device, training_precision
+from radtrain.schedule import Schedule
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """An epoch's mean losses, and its validation score if there is one."""
+
+    losses: dict[str, float]
+    score: float | None
+
+
+def fit(
+    model: nn.Module,
+    objective: Objective,
+    examples: Examples,
+    schedule: Schedule,
+    *,
+    validate: Callable[[], float] | None = None,
+    checkpoint: Path | None = None,
+    device: torch.device | None = None,
+    seed: int = 0,
+) -> list[Epoch]:
+    """Train `model` in place, and leave it on `device`.
+
+    `validate` scores the model after each epoch, higher being better: training stops after `schedule.patience`
+    epochs without a gain, and the best epoch's weights are kept. With a `checkpoint` file, the same call after a
+    kill continues from the last finished epoch, to the same result on a CPU. The caller deletes that file.
+    """
+    device = device or pick_device()
+    model.to(memory_format=torch.channels_last)
+    task = _Task(model, objective, examples, schedule, validate, seed)
+    callbacks: list[Callback] = [_Resumable(checkpoint)] if checkpoint else []
+    if validate:
+        callbacks.insert(0, _Patience("score", mode="max", patience=schedule.patience, check_on_train_epoch_end=True))
+    if showing := Console(stderr=True).is_terminal:
+        callbacks.append(RichProgressBar(console_kwargs={"stderr": True}))
+    with _without_trace(model, device):
+        model.train()
+        trainer = lightning.Trainer(
+            accelerator=device.type,
+            devices=[device.index or 0] if device.type == "cuda" else 1,
+            precision=training_precision(device),
+            max_epochs=schedule.epochs,
+            reload_dataloaders_every_n_epochs=1,
+            callbacks=callbacks,
+            plugins=[LightningEnvironment()],
+            logger=False,
+            enable_checkpointing=checkpoint is not None,
+            enable_model_summary=False,
+            enable_progress_bar=showing,
+        )
+        resume_from = checkpoint if checkpoint and checkpoint.exists() else None
+        try:
+            trainer.fit(task, ckpt_path=resume_from, weights_only=True)
+        except SIGTERMException as stop:
+            raise SystemExit(128 + signal.SIGTERM) from stop  # Lightning's own exit status is 0
+    if task.best_state:
+        model.load_state_dict(task.best_state)
+    model.to(device)
+    return [Epoch(**epoch) for epoch in task.history]
+
+
+class _Task(lightning.LightningModule):
+    def __init__(
+        self,
+        model: nn.Module,
+        objective: Objective,
+        examples: Examples,
+        schedule: Schedule,
+        validate: Callable[[], float] | None,
+        seed: int,
+    ) -> None:
+        super().__init__()
+        self.model, self.objective, self.examples = model, objective, examples
+        self.schedule, self.validate, self.seed = schedule, validate, seed
+        self.history: list[dict[str, Any]] = []
+        self.best_state: dict[str, Tensor] = {}
+        self.loss_sums: dict[str, Tensor] = {}
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        optimiser, rates = self.schedule.optimiser(self.model, int(self.trainer.estimated_stepping_batches))
+        return {"optimizer": optimiser, "lr_scheduler": {"scheduler": rates, "interval": "step"}}
+
+    def train_dataloader(self) -> DataLoader[Batch]:
+        batches = self.examples.shuffled_batches(self.schedule.batch_size, self.seed, epoch=len(self.history))
+        on_cuda = self.trainer.strategy.root_device.type == "cuda"
+        return DataLoader(self.examples, None, sampler=batches, pin_memory=on_cuda, num_workers=2 if on_cuda else 0)
+
+    def training_step(self, batch: Batch) -> Tensor:
+        torch.manual_seed(hash((self.seed, self.global_step)))  # so that a resumed run draws the same numbers
+        losses = self.objective(batch)
+        self.loss_sums = {name: self.loss_sums.get(name, 0) + loss.detach().float() for name, loss in losses.items()}
+        total = torch.stack(list(losses.values())).sum()
+        self.log("loss", total, prog_bar=True, batch_size=1)
+        return total
+
+    def on_train_epoch_end(self) -> None:
+        losses = {name: float(total) / self.trainer.num_training_batches for name, total in self.loss_sums.items()}
+        self.loss_sums = {}
+        if not all(map(math.isfinite, losses.values())):
+            raise InputError(
+                f"Training diverged in epoch {self.current_epoch + 1} ({losses}). Lower the learning rate."
+            )
+        score = None
+        if self.validate:
+            score = self.validate()
+            if not math.isfinite(score):
+                raise InputError(f"The validation score of epoch {self.current_epoch + 1} is undefined.")
+            self.log("score", score, prog_bar=True)
+            if all(score > epoch["score"] for epoch in self.history):
+                self.best_state = {name: value.to("cpu", copy=True) for name, value in self.model.state_dict().items()}
+        self.history.append({"losses": losses, "score": score})
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint.update(history=self.history, best_state=self.best_state)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.history, self.best_state = checkpoint["history"], checkpoint["best_state"]
+
+
+class _Patience(EarlyStopping):
+    def on_train_start(self, trainer: lightning.Trainer, task: lightning.LightningModule) -> None:
+        trainer.should_stop = self.wait_count >= self.patience  # killed after the stop was decided
+
+
+class _Resumable(lightning.pytorch.callbacks.Checkpoint):
+    """One file, replaced atomically. As a `Checkpoint`, it runs after the epoch's score and stop decision."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def on_train_epoch_end(self, trainer: lightning.Trainer, task: lightning.LightningModule) -> None:
+        with atomic_path(self.path) as scratch:
+            trainer.save_checkpoint(scratch)
+
+
+@contextmanager
+def _without_trace(model: nn.Module, device: torch.device) -> Iterator[None]:
+    """Keep the model's modes and the global seed, and silence Lightning's advice about its own options."""
+    loggers = {log: log.level for log in map(logging.getLogger, ("lightning.pytorch", "lightning.fabric"))}
+    cuda_devices = range(torch.cuda.device_count()) if device.type == "cuda" else []
+    with evaluating(model), torch.random.fork_rng(cuda_devices), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="lightning")
+        try:
+            for log in loggers:
+                log.setLevel(logging.ERROR)
+            yield
+        finally:
+            for log, level in loggers.items():
+                log.setLevel(level)

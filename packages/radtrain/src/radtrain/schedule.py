@@ -1,0 +1,46 @@
+"""How long and how fast to train."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import nn
+from torch.optim.lr_scheduler import LambdaLR
+
+WARM_UP = 0.1
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """AdamW, with a linear warm-up over the first tenth of the steps and then a cosine decay."""
+
+    epochs: int
+    batch_size: int = 16
+    learning_rate: float = 1e-4
+    head_rate_factor: float = 1.0
+    """Multiplies the rate of the model's `head`, which starts untrained."""
+    weight_decay: float = 0.05
+    patience: int = 5
+
+    def __post_init__(self) -> None:
+        if min(self.epochs, self.patience) < 1 or self.batch_size < 2:
+            raise ValueError("epochs and patience must be at least 1, and batch_size at least 2")
+        if min(self.learning_rate, self.head_rate_factor) <= 0 or self.weight_decay < 0:
+            raise ValueError("learning_rate and head_rate_factor must be above 0, and weight_decay not below it")
+
+    def optimiser(self, model: nn.Module, steps: int) -> tuple[torch.optim.Optimizer, LambdaLR]:
+        """The optimiser of the model's unfrozen parameters, and the rate to set after each of `steps` steps."""
+        groups: dict[float, list[nn.Parameter]] = {}
+        for name, parameter in model.named_parameters():
+            if parameter.requires_grad:
+                groups.setdefault(self.head_rate_factor if "head" in name.split(".") else 1, []).append(parameter)
+        optimiser = torch.optim.AdamW(
+            [{"params": members, "lr": self.learning_rate * factor} for factor, members in groups.items()],
+            weight_decay=self.weight_decay,
+            fused=True,
+        )
+
+        def rate(step: int) -> float:
+            return min((step + 1) / max(WARM_UP * steps, 1), (1 + math.cos(math.pi * step / steps)) / 2)
+
+        return optimiser, LambdaLR(optimiser, rate)
