@@ -6,7 +6,7 @@ from raddata.dataset import Dataset
 from raddata.geometry import Crop, Preprocessing
 from raddata.images import read_image
 from raddata.layouts import read_dataset
-from raddata.splits import Fold, hold_out, one_sided_selection, patient_folds, supplied_fold
+from raddata.splits import Fold, hold_out, one_sided_selection, patient_folds, set_apart, supplied_fold
 
 __all__ = [
     "CachedImages",
@@ -23,5 +23,6 @@ __all__ = [
     "patient_folds",
     "read_dataset",
     "read_image",
+    "set_apart",
     "supplied_fold",
 ]

@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 from numpy.typing import ArrayLike, NDArray
+from PIL import Image
 from rich.console import Console
 from rich.progress import Progress
 
@@ -62,6 +63,13 @@ class CachedImages:
         """A subset, with nothing read."""
         at = np.asarray(positions)
         return replace(self, slots=self.slots[at], crops=self.crops[at], digests=self.digests[at])
+
+    def thumbnails(self, side: int = 16) -> NDArray[np.float32]:
+        """Each image averaged down to `side` x `side` and flattened: a space in which to seek neighbours."""
+        pictures = (Image.fromarray(self[[at]][0, 0]) for at in range(len(self)))
+        return np.stack(
+            [np.asarray(picture.resize((side, side), Image.Resampling.BOX)).ravel() for picture in pictures]
+        )
 
     def crop(self, position: int) -> Crop:
         """The crop that this image's boxes and masks must follow."""

@@ -30,6 +30,18 @@ class Cohort:
         """Each case's position in `classes`."""
         return pd.Index(self.classes).get_indexer(pd.Index(self.dataset.cases["label"])).astype(np.int64)
 
+    def relabelled(self, classes: tuple[str, ...]) -> "Cohort":
+        """The same cases under another cohort's class names: matched by name, or negative to negative."""
+        by_name = {name.casefold(): name for name in classes}
+        if all(name.casefold() in by_name for name in self.classes):
+            names = {name: by_name[name.casefold()] for name in self.classes}
+        elif len(classes) == len(self.classes) == 2 and _is_negative(classes[0]) and _is_negative(self.classes[0]):
+            names = dict(zip(self.classes, classes, strict=True))
+        else:
+            raise InputError(f"{self.dataset.source}: its classes {self.classes} do not match {classes}.")
+        cases = self.dataset.cases.assign(label=self.dataset.cases["label"].map(names))
+        return Cohort(replace(self.dataset, cases=cases), classes)
+
 
 def lesion_cohort(dataset: Dataset, uncertain: Uncertain = "exclude") -> Cohort:
     """Select and label the cases.

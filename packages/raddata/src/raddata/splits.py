@@ -2,13 +2,15 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from radcore import InputError
+from raddata.cells import spelt_alike
+from raddata.dataset import Dataset
 
 Positions = NDArray[np.int64]
 
@@ -66,6 +68,24 @@ def supplied_fold(labels: ArrayLike, patients: ArrayLike, split: Sequence[str] |
     for name, part in {"the training part": train, "the validation part": validation}.items():
         _require_patients(labels[part], patients[part], 1, name, classes=np.unique(labels))
     return Fold(train, validation, test)
+
+
+def set_apart(training: Dataset, test: Dataset) -> tuple[Dataset, Dataset]:
+    """Leave out of `training` the patients that `test` also holds, and the images with an equal `digest`.
+
+    Patient ids are compared only within one kind of data set; across kinds an equal id is chance.
+    """
+    if "digest" in training.cases and "digest" in test.cases:
+        training = training.keep(~training.cases["digest"].isin(test.cases["digest"]), "also in the test data")
+    if "patient" in training.cases and "patient" in test.cases:
+        if training.name != test.name:
+            test = replace(test, cases=test.cases.assign(patient="test " + test.cases["patient"]))
+        ids = spelt_alike(pd.concat([training.cases["patient"], test.cases["patient"]], ignore_index=True))
+        shared = ids[: len(training)].isin(ids[len(training) :])
+        training = training.keep(~shared, "the patient is also in the test data")
+    if not len(training):
+        raise InputError(f"{test.source}: shares every patient id or image with {training.source}.")
+    return training, test
 
 
 def deal_patients(labels: ArrayLike, patients: ArrayLike, parts: int, seed: int) -> Positions:

@@ -51,6 +51,13 @@ def auc(truth: ArrayLike, scores: ArrayLike, patients: ArrayLike, *, resamples: 
     return bootstrap(lambda weights: {"auc": ranking.auc(weights)}, patients, resamples=resamples, seed=seed)["auc"]
 
 
+def mean_auc(labels: ArrayLike, scores: ArrayLike) -> float:
+    """The AUC of each class against the rest, averaged, without an interval. `scores` has a column per class."""
+    columns = np.asarray(scores, dtype=np.float64)
+    truth, once = _one_hot(labels, columns.shape[1]) > 0, np.ones((1, len(columns)))
+    return float(np.mean([_Ranking(*pair).auc(once) for pair in zip(truth.T, columns.T, strict=True)]))
+
+
 def auc_difference(
     truth: ArrayLike, scores: ArrayLike, others: ArrayLike, patients: ArrayLike, *, resamples: int = 1000, seed: int = 0
 ) -> Estimate:

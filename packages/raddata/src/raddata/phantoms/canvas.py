@@ -1,11 +1,13 @@
 """Soft-edged shapes on a square whose coordinates run from -1 to 1, with y downwards."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 from scipy.special import expit
 
-Layer = NDArray[np.float32]
+Layer = NDArray[Any]
 
 
 class Canvas:

@@ -65,7 +65,7 @@ def write_report(
     """A report in MIMIC-CXR's format."""
 
     def pick(options: Sequence[str]) -> str:
-        return options[generator.integers(len(options))]
+        return options[int(generator.integers(len(options)))]
 
     def describe(spot: Spot) -> str:
         vague = spot.kind in LESIONS and generator.random() < _VAGUE_SHARE

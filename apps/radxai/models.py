@@ -1,0 +1,50 @@
+"""Model folders to models and back: the one place that knows every kind."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from cbm import ConceptBottleneck
+from radcore import InputError
+from raddata import Preprocessing
+from radtrain import Architecture, Classifier, Network, build_network, read_model, save_model
+
+Model = ConceptBottleneck | Classifier
+KINDS: dict[str, type[ConceptBottleneck] | type[Classifier]] = {
+    "bottleneck": ConceptBottleneck,
+    "classifier": Classifier,
+}
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A model, with what it takes to rebuild it and to prepare its images."""
+
+    model: Model
+    architecture: Architecture
+    preprocessing: Preprocessing
+
+    def save(self, folder: Path) -> None:
+        """Write a model folder."""
+        kind = next(name for name, cls in KINDS.items() if isinstance(self.model, cls))
+        shape = {"architecture": asdict(self.architecture), "outputs": network_of(self.model).head.linear.out_features}
+        save_model(
+            folder, self.model, kind=kind, config=shape | self.model.config, preprocessing=asdict(self.preprocessing)
+        )
+
+
+def load_model(folder: Path | str) -> Trained:
+    """Open a model folder, on the CPU and in evaluation mode. It needs no network."""
+    saved = read_model(Path(folder))
+    if saved.kind not in KINDS:
+        raise InputError(f"{folder}: a model of the kind {saved.kind!r}; this version knows {', '.join(KINDS)}.")
+    architecture = Architecture(**saved.config["architecture"])
+    network = build_network(architecture, saved.config["outputs"], weights="random")
+    model = KINDS[saved.kind].from_config(network, saved.config)
+    model.load_state_dict(saved.state)
+    return Trained(model.eval(), architecture, Preprocessing(**saved.preprocessing))
+
+
+def network_of(model: Model) -> Network:
+    """The image network inside a model of ours."""
+    assert isinstance(model.network, Network)
+    return model.network

@@ -1,0 +1,42 @@
+"""What a study is told on the command line."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+
+class Preset(StrEnum):
+    DEMO = "demo"
+    SMALL = "small"
+    PAPER = "paper"
+
+
+class Protocol(StrEnum):
+    PATIENT = "patient"
+    PAPER = "paper"
+
+
+class UncertainLabel(StrEnum):
+    EXCLUDE = "exclude"
+    POSITIVE = "positive"
+    NEGATIVE = "negative"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The options that all studies share. `overrides` are settings, and outrank the configuration file."""
+
+    data: Path | None = None
+    test_data: Path | None = None
+    boxes: Path | None = None
+    out: Path | None = None
+    cache: Path | None = None
+    preset: Preset | None = None
+    config: Path | None = None
+    device: str | None = None
+    skip_unreadable: bool = False
+    overrides: tuple[tuple[str, object], ...] = ()
+
+    @property
+    def chosen_preset(self) -> Preset:
+        return self.preset or (Preset.SMALL if self.data else Preset.DEMO)

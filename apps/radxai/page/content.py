@@ -1,0 +1,70 @@
+"""What a study hands over to be shown. Text is plain, and is escaped when the pages are made."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from radcore.bootstrap import Estimate
+
+
+@dataclass(frozen=True)
+class Table:
+    """`data` goes to `tables/NAME.csv` and `results.json`; `shown` is the same in words, for the page."""
+
+    name: str
+    data: pd.DataFrame
+    shown: pd.DataFrame | None = None
+    """Its first column heads the rows. None keeps the table off the page."""
+    caption: str = ""
+    published: pd.DataFrame | None = None
+    """The paper's own rows, which the page sets apart under ours."""
+
+
+@dataclass(frozen=True)
+class Case:
+    """One patient's picture and what the models said. `report_html` is the only field that is not escaped."""
+
+    title: str
+    figure: Figure
+    facts: Mapping[str, str]
+    report_html: str | None = None
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading with its paragraphs, tables and figures. Figures are keyed by name, with a caption each."""
+
+    title: str
+    paragraphs: list[str] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    figures: dict[str, tuple[Figure, str]] = field(default_factory=dict)
+    cases: list[Case] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Results:
+    """`sections` hold aggregates only. Whatever shows a single patient belongs in `case_sections`."""
+
+    title: str
+    paper: str
+    synthetic: bool
+    fingerprint: str
+    headline: dict[str, float]
+    summary: list[str]
+    sections: list[Section]
+    case_sections: list[Section]
+
+
+def number(value: float) -> str:
+    """A figure for a page."""
+    return "undefined" if math.isnan(value) else f"{value:.3f}".replace("-", "\N{MINUS SIGN}")
+
+
+def interval(estimate: Estimate) -> str:
+    """A figure and its interval for a page."""
+    if math.isnan(estimate.value) or math.isnan(estimate.low):
+        return number(estimate.value)
+    return f"{number(estimate.value)} ({number(estimate.low)} to {number(estimate.high)})"

@@ -1,0 +1,59 @@
+"""A study's settings: its preset, changed by the user's TOML file and then by the command line."""
+
+import tomllib
+from collections.abc import Mapping
+from importlib.resources import files
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+
+from radcore import InputError
+from radxai.options import Options
+
+
+class Section(BaseModel):
+    """A table of settings, in which a misspelt name is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class StudySettings(Section):
+    """What every study has."""
+
+    seed: int = Field(0, ge=0, lt=2**31)
+    resamples: PositiveInt = 1000
+    """Bootstrap resamples behind each interval."""
+
+
+Settings = TypeVar("Settings", bound=StudySettings)
+
+
+def load_settings(kind: type[Settings], options: Options) -> Settings:
+    """Read `presets.toml` beside the module of `kind`, and apply the user's changes."""
+    package = kind.__module__.rpartition(".")[0]
+    values = tomllib.loads(files(package).joinpath("presets.toml").read_text(encoding="utf-8"))[options.chosen_preset]
+    if options.config:
+        try:
+            values = _merged(values, tomllib.loads(options.config.read_text(encoding="utf-8-sig")))
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise InputError(f"{options.config}: not valid TOML in UTF-8 ({error}).") from error
+    try:
+        return kind.model_validate(values | dict(options.overrides))
+    except ValidationError as error:
+        faults = "; ".join(map(_describe, error.errors()))
+        raise InputError(f"{options.config or 'Options'}: {faults}.") from error
+
+
+def _merged(preset: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(preset)
+    for written, value in changes.items():
+        name = written.casefold().replace("-", "_")
+        nested = isinstance(value, dict) and isinstance(merged.get(name, {}), dict)
+        merged[name] = _merged(merged.get(name, {}), value) if nested else value
+    return merged
+
+
+def _describe(fault: Mapping[str, Any]) -> str:
+    unknown = fault["type"] in {"extra_forbidden", "unexpected_keyword_argument"}
+    cause = "no such setting" if unknown else fault["msg"].removeprefix("Value error, ")
+    return f"{'.'.join(map(str, fault['loc']))}: {cause}".removeprefix(": ")

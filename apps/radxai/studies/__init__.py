@@ -1,0 +1,1 @@
+"""One package per paper. Each has `study.reproduce(options)`, its settings, and `presets.toml`."""

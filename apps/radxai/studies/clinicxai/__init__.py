@@ -1,0 +1,1 @@
+"""ClinicXAI: a concept bottleneck whose concepts come from radiology reports."""

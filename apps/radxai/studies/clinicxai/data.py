@@ -1,0 +1,174 @@
+"""Load and split: the cohort, its concepts, its images and its folds."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+import raddata
+from radcore import InputError
+from radcore.rows import column_key
+from raddata import CachedImages, Cohort, Dataset, Fold, Preprocessing
+from raddata.phantoms import chest_phantoms, write_mimic_layout
+from radxai import intake
+from radxai.run import Run
+from radxai.studies.clinicxai.settings import Settings
+from reportconcepts import Labeller
+
+_CONCEPT_IF_UNCERTAIN = {"exclude": -1, "positive": 1, "negative": 0}
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Everything that training and measuring need, row for row."""
+
+    cases: pd.DataFrame
+    images: CachedImages
+    preprocessing: Preprocessing
+    labels: NDArray[np.int64]
+    classes: tuple[str, ...]
+    concepts: NDArray[np.int8]
+    """1 present, 0 absent, -1 unknown."""
+    concept_names: tuple[str, ...]
+    labeller: Labeller | None
+    """None where the concepts are columns rather than read from reports."""
+    folds: list[Fold]
+    synthetic: bool
+    description: list[str]
+
+    @property
+    def fingerprint(self) -> str:
+        parts = [part for fold in self.folds for part in (fold.train, fold.validation, fold.test)]
+        names = np.frombuffer(repr((self.classes, self.concept_names)).encode(), np.uint8)
+        return intake.fingerprint([self.images.digests, self.labels, self.concepts, names, *parts])
+
+
+def load_problem(run: Run, settings: Settings) -> Problem:
+    """Read, check and split the data, so that any fault in it shows before training."""
+    preprocessing = Preprocessing(settings.network.size, settings.crop_borders)
+    source = run.options.data or _phantom_folder(run, settings)
+    cohort = _cohort(source, run, settings, preprocessing, "data")
+    has_reports = "report" in cohort.dataset.cases and not settings.concepts
+    labeller = Labeller(settings.reports.vocabulary, rules=settings.reports.rules) if has_reports else None
+    names = labeller.concepts if labeller else _concept_columns(cohort.dataset, settings)
+    datasets, description = [cohort.dataset], intake.describe(cohort.dataset)
+    if run.options.test_data:
+        if settings.split or settings.protocol == "paper":
+            raise InputError("--test-data is the split, so it goes with neither --split nor --protocol paper.")
+        test = _cohort(run.options.test_data, run, settings, preprocessing, "test_data").relabelled(cohort.classes)
+        datasets = list(raddata.set_apart(cohort.dataset, test.dataset))
+        description = [*intake.describe(datasets[0]), "Test data:", *intake.describe(datasets[1])]
+    for line in description:
+        run.say(line)
+    cases = pd.concat([dataset.cases for dataset in datasets], ignore_index=True)
+    images = raddata.cache_images(cases["path"], preprocessing, run.cache)
+    try:
+        folds, protocol = _folds(cases, images, settings, first_external=len(datasets[0]))
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error
+    for line in protocol:
+        run.say(line)
+    return Problem(
+        cases=cases.assign(patient=_patients(cases)),
+        images=images,
+        preprocessing=preprocessing,
+        labels=pd.Index(cohort.classes).get_indexer(pd.Index(cases["label"])).astype(np.int64),
+        classes=cohort.classes,
+        concepts=np.concatenate([_concepts(dataset, names, labeller, settings) for dataset in datasets]),
+        concept_names=names,
+        labeller=labeller,
+        folds=folds,
+        synthetic=any(dataset.synthetic for dataset in datasets),
+        description=description + protocol,
+    )
+
+
+def _phantom_folder(run: Run, settings: Settings) -> Path:
+    size = max(256, settings.network.size)
+    folder = run.cache / f"phantoms-{settings.phantoms}-{size}px-seed{settings.seed}"
+    if not (folder / "mimic-cxr-2.0.0-metadata.csv.gz").exists():
+        run.say(f"Generating {settings.phantoms} chest phantoms in MIMIC-CXR's layout")
+        write_mimic_layout(chest_phantoms(settings.phantoms, size, settings.seed), folder)
+    return folder
+
+
+def _cohort(source: Path, run: Run, settings: Settings, preprocessing: Preprocessing, role: str) -> Cohort:
+    column = None if settings.split.casefold() in {"", "official"} else settings.split
+    dataset = raddata.read_dataset(source, split_column=column)
+    if settings.concepts:
+        dataset = replace(dataset, cases=dataset.cases.drop(columns="report", errors="ignore"))
+    cohort = raddata.lesion_cohort(dataset, settings.uncertain)
+    if not len(cohort.dataset):
+        raise InputError(f"{source}: no image fits the cohort. {intake.describe(cohort.dataset)[1]}")
+    dataset, images = intake.decode_all(cohort.dataset, preprocessing, run, role)
+    dataset = replace(dataset, cases=dataset.cases.assign(digest=images.digests))
+    dataset = dataset.keep(~dataset.cases["digest"].duplicated(), "a copy of another image")
+    if missing := set(cohort.classes) - set(dataset.cases["label"]):
+        raise InputError(f"{source}: class {min(missing)!r} has too few patients: none.")
+    return replace(cohort, dataset=dataset)
+
+
+def _concept_columns(dataset: Dataset, settings: Settings) -> tuple[str, ...]:
+    available = {column_key(name): str(name) for name in dataset.findings.columns}
+    if missing := [name for name in settings.concepts if column_key(name) not in available]:
+        raise InputError(f"{dataset.source}: no column of 1, 0, -1 or blanks is named {missing[0]!r}.")
+    if not available:
+        raise InputError(f"{dataset.source}: no column named 'report', and no concept columns of 1, 0, -1 or blanks.")
+    return tuple(available[column_key(name)] for name in settings.concepts) or tuple(available.values())
+
+
+def _concepts(
+    dataset: Dataset, names: tuple[str, ...], labeller: Labeller | None, settings: Settings
+) -> NDArray[np.int8]:
+    """An unmentioned concept is absent. One that the data set does not record at all is unknown."""
+    stated = labeller.table(dataset.cases["report"]) if labeller and "report" in dataset.cases else dataset.findings
+    stated = stated.fillna(0).replace(-1, _CONCEPT_IF_UNCERTAIN[settings.uncertain]).rename(columns=column_key)
+    return stated.reindex(columns=list(map(column_key, names)), fill_value=-1).to_numpy(np.int8)
+
+
+def _patients(cases: pd.DataFrame) -> pd.Series:
+    """Without a patient, an image stands for one."""
+    images = "image " + cases.index.astype(str).to_series()
+    return cases["patient"].fillna(images) if "patient" in cases else images
+
+
+def _folds(
+    cases: pd.DataFrame, images: CachedImages, settings: Settings, first_external: int
+) -> tuple[list[Fold], list[str]]:
+    """The folds, and sentences that say how they were made."""
+    labels, patients, seed = cases["label"].to_numpy(str), _patients(cases).to_numpy(str), settings.seed
+    identified = "patient" in cases and bool(cases["patient"].notna().all())
+
+    def undersampled(positions: NDArray[np.int64]) -> NDArray[np.int64]:
+        if not settings.undersample:
+            return positions
+        return positions[raddata.one_sided_selection(images.take(positions).thumbnails(), labels[positions], seed)]
+
+    if settings.protocol == "paper":
+        kept = undersampled(np.arange(len(cases)))
+        folds = raddata.patient_folds(labels[kept], kept, settings.folds, seed)
+        return [Fold(kept[fold.train], kept[fold.validation], kept[fold.test]) for fold in folds], [
+            f"The paper's protocol: {len(kept):,} images remain after undersampling, and are dealt into "
+            f"{settings.folds} folds by image. A patient can be in both training and test, which flatters every figure."
+        ]
+    if first_external < len(cases):
+        folds = [raddata.hold_out(labels, patients, np.arange(len(cases)) >= first_external, seed)]
+        lines = ["Trained on the first data set, and tested on the second."]
+    elif settings.split or not identified:
+        if "split" not in cases:
+            raise InputError("there is no official split here. Leave out --split for folds by patient.")
+        folds, lines = [raddata.supplied_fold(labels, patients, cases["split"], seed)], ["The supplied split is kept."]
+    else:
+        folds = raddata.patient_folds(labels, patients, settings.folds, seed)
+        lines = [
+            f"{settings.folds} stratified folds by patient; each image is tested once, by models new to its patient."
+        ]
+    if not identified:
+        lines.append("There are no patient ids, so overlap of patients between the parts is unchecked.")
+    thinned = [replace(fold, train=undersampled(fold.train)) for fold in folds]
+    if settings.undersample:
+        share = sum(len(fold.train) for fold in thinned) / sum(len(fold.train) for fold in folds)
+        lines.append(f"One-Sided Selection kept {share:.0%} of the training images; validation and test are untouched.")
+    return thinned, lines
