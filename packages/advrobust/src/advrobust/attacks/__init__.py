@@ -1,0 +1,1 @@
+"""One attack per module; see `base.Attack`."""

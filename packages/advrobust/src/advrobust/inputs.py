@@ -1,0 +1,71 @@
+"""Clear errors for what users pass."""
+
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+_RESHAPES = ("Alias", "Clone", "Reshape", "Select", "Slice", "Squeeze", "ToCopy", "Unsqueeze", "View")
+_ROUNDING = 1e-4
+
+
+def checked_images(images: Tensor) -> Tensor:
+    """The images as float32 in [0, 1]; only rounding errors are clipped."""
+    if not (torch.is_tensor(images) and images.is_floating_point() and images.ndim == 4 and images.numel()):
+        found = f"{images.dtype} {tuple(images.shape)}" if torch.is_tensor(images) else type(images).__name__
+        raise ValueError(f"Images must be a float tensor, N x C x H x W and not empty; got {found}.")
+    images = images.detach().float()
+    if not (images.min() >= -_ROUNDING and images.max() <= 1 + _ROUNDING):
+        raise ValueError(
+            f"Images must lie in [0, 1]; these span {images.min():.3g} to {images.max():.3g}. "
+            "Normalise inside the model, so that the budget is in pixel units."
+        )
+    return images.clamp(0, 1)
+
+
+def checked_labels(labels: ArrayLike | Tensor, count: int, *, multilabel: bool) -> Tensor:
+    """Class indices (N), or for a multi-label model 1, 0 and -1 for unknown (N x labels)."""
+    labels = labels.detach() if torch.is_tensor(labels) else torch.tensor(labels)
+    if labels.ndim == 2 and labels.shape[1] == 1 and not multilabel:
+        labels = labels[:, 0]
+    if labels.ndim != 1 + multilabel or len(labels) != count:
+        raise ValueError(
+            f"Labels must be {count} class indices, or {count} x labels with Victim(model, multilabel=True); "
+            f"their shape is {tuple(labels.shape)}."
+        )
+    whole = labels.long()
+    if (whole != labels).any() or whole.min() < -multilabel or (multilabel and whole.max() > 1):
+        allowed = "1, 0 or -1 (unknown)" if multilabel else "whole numbers from 0"
+        raise ValueError(f"Labels must be {allowed}; they include {labels.unique()[:8].tolist()}.")
+    return whole
+
+
+def checked_epsilon(epsilon: float) -> float:
+    """A budget in the units of the images."""
+    if not 0 <= epsilon <= 1:
+        raise ValueError(f"Epsilon must lie in [0, 1], like the pixels: 4 grey levels are 4 / 255. Got {epsilon}.")
+    return float(epsilon)
+
+
+def require_above_zero(**settings: float) -> None:
+    """Refuse settings with which nothing would be tried."""
+    if faulty := {name: value for name, value in settings.items() if not value > 0}:
+        raise ValueError(f"These settings must be above 0: {faulty}.")
+
+
+def require_logits(output: object, count: int) -> None:
+    """Refuse anything but finite logits. A final sigmoid shows only in an output that was computed with gradients."""
+    if not isinstance(output, Tensor) or output.ndim not in (1, 2) or len(output) != count:
+        shape = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
+        raise ValueError(f"The model must return one tensor of logits, N or N x classes, not {shape}.")
+    if not output.isfinite().all():
+        raise ValueError("The model returns NaN or infinity for the clean images.")
+    last = output.grad_fn
+    while last and last.name().startswith(_RESHAPES):
+        last = last.next_functions[0][0]
+    values = output.detach().reshape(count, -1)
+    sums_to_one = values.shape[1] > 1 and values.min() >= 0 and (values.sum(dim=1) - 1).abs().max() < _ROUNDING
+    if sums_to_one or (last and last.name().startswith(("Sigmoid", "Softmax"))):
+        raise ValueError(
+            "The model returns probabilities, whose gradients vanish and would make it look robust. "
+            "Return logits: remove the final softmax or sigmoid."
+        )

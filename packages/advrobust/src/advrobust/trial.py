@@ -1,0 +1,137 @@
+"""Where every attack runs: the budget is enforced here, and success is judged here."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+
+from advrobust.attacks.base import Attack, Search
+from advrobust.cases import Cases
+from advrobust.curves import SuccessCurve
+from advrobust.frozen import FrozenModel, full_precision
+from advrobust.goal import Goal, project
+from advrobust.inputs import checked_epsilon, checked_images, checked_labels, require_above_zero
+from advrobust.victim import Surrogate, Victim, log_odds_of_error, misjudged
+from radcore.decisions import class_logits
+
+_BATCHES_AT_ONCE = 8  # images leave an attack as they fall, and a larger pool keeps the batches full
+
+
+@dataclass(frozen=True, eq=False)
+class AttackResult:
+    """One entry per image, on the CPU."""
+
+    images: Tensor
+    """Within the budget of the clean ones, and in [0, 1]."""
+    right_at_first: Tensor
+    success: Tensor
+    """Right at first and wrong now."""
+    queries: Tensor
+    """The attack's evaluations of the model. Not counted for torchattacks."""
+
+
+class Trial:
+    """A frozen victim with its checked images, labels and clean decisions, ready for any number of attacks."""
+
+    def __init__(
+        self, victim: Victim | nn.Module, images: Tensor, labels: ArrayLike | Tensor, batch_size: int, seed: int
+    ) -> None:
+        require_above_zero(batch_size=batch_size)
+        self.victim = victim if isinstance(victim, Victim) else Victim(victim)
+        self.images, self.batch_size, self.seed = checked_images(images).cpu(), batch_size, seed
+        self.labels = checked_labels(labels, len(images), multilabel=self.victim.multilabel).cpu()
+        self.device = next(self.victim.model.parameters(), images).device
+        with full_precision(self.device):
+            self.model = FrozenModel(self.victim, self.images[[0, -1]].to(self.device))
+        self.logits, self.decisions = self.classify(self.images)
+        if self.decisions.shape != self.labels.shape:
+            shapes = f"{tuple(self.decisions.shape)}, and the labels {tuple(self.labels.shape)}"
+            raise ValueError(f"The model's decisions have the shape {shapes}.")
+        classes = class_logits(self.logits).shape[1]
+        if log_odds_of_error in self.victim.losses.values() and self.labels.max() >= classes:
+            raise ValueError(f"The model has {classes} classes, so labels must be from 0 to {classes - 1}.")
+        self.cases = Cases.of(self.victim, self.labels, self.decisions)
+
+    def classify(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits and real decisions, on the CPU."""
+        logits, decisions = [], []
+        with full_precision(self.device), torch.no_grad():
+            for batch in images.split(self.batch_size):
+                batch = batch.to(self.device)
+                logits.append(self.model(batch))
+                decisions.append(self.model.decisions(batch, logits[-1]))
+        return torch.cat(logits).cpu(), torch.cat(decisions).cpu()
+
+    def attack(self, attack: Attack, epsilon: float) -> AttackResult:
+        """Attack whole images at one budget, also those that the model has wrong."""
+        right = ~misjudged(self.decisions, self.labels)
+        found, fooled, queries = self._at_one_budget(attack, torch.arange(len(right)), self.labels, epsilon)
+        return AttackResult(found, right, right & fooled, queries)
+
+    def success_curve(self, attack: Attack, epsilons: Sequence[float], cases: Cases | None = None) -> SuccessCurve:
+        """Attack the cases that the model has right, each only at budgets below the one that has felled it."""
+        budgets = sorted({0.0, *map(checked_epsilon, epsilons)})
+        if len(budgets) < 2:
+            raise ValueError("A curve needs an epsilon above 0.")
+        cases = self.cases[self.cases.right] if cases is None else cases
+        fell_at = torch.full((len(cases),), torch.inf, dtype=torch.float64)
+        with full_precision(self.device):
+            for loss in self._losses(attack):
+                for pool, goal in self.goals(loss, cases.images, cases.labels, fell_at > budgets[1]):
+                    search, worth_trying = attack.begin(goal), torch.ones(len(pool), dtype=torch.bool)
+                    for epsilon in sorted(budgets[1:], reverse=attack.descend):
+                        (rows,) = (worth_trying & (fell_at[pool] > epsilon)).nonzero(as_tuple=True)
+                        if len(rows):
+                            at = pool[rows]
+                            _, fooled = self._judge(search, rows, cases.images[at], cases.labels[at], epsilon)
+                            fell_at[at[fooled]] = epsilon
+                            worth_trying[rows[~fooled]] = not attack.descend
+        return _curve(attack, "epsilon", budgets, cases, fell_at)
+
+    def query_curve(self, attack: Attack, epsilon: float, queries: int) -> SuccessCurve:
+        """One run, and the count of queries at which each case fell."""
+        cases = self.cases[self.cases.right]
+        _, fooled, spent = self._at_one_budget(attack, cases.images, cases.labels, epsilon)
+        return _curve(attack, "queries", range(queries + 1), cases, spent.double().masked_fill(~fooled, torch.inf))
+
+    def goals(self, loss: Surrogate, images: Tensor, labels: Tensor, wanted: Tensor) -> Iterator[tuple[Tensor, Goal]]:
+        """The `wanted` cases a pool at a time: their positions among those given, and copies for an attack."""
+        generator = torch.Generator().manual_seed(self.seed)
+        for pool in filter(len, wanted.nonzero()[:, 0].split(_BATCHES_AT_ONCE * self.batch_size)):
+            clean, truth, logits = (
+                part.to(self.device) for part in (self.images[images[pool]], labels[pool], self.logits[images[pool]])
+            )
+            yield pool, Goal(self.model, loss, clean, truth, logits, generator, self.batch_size)
+
+    def _losses(self, attack: Attack) -> list[Surrogate]:
+        return list(self.victim.losses.values())[: None if attack.white_box else 1]
+
+    def _at_one_budget(
+        self, attack: Attack, images: Tensor, labels: Tensor, epsilon: float
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The images found, whether they are misjudged, and the queries spent."""
+        with full_precision(self.device):
+            found, queries = self.images[images], torch.zeros(len(images), dtype=torch.long)
+            fooled = torch.zeros(len(images), dtype=torch.bool)
+            for loss in self._losses(attack) if checked_epsilon(epsilon) else []:
+                for pool, goal in self.goals(loss, images, labels, ~fooled):
+                    search, rows = attack.begin(goal), torch.arange(len(pool))
+                    found[pool], fooled[pool] = self._judge(search, rows, images[pool], labels[pool], epsilon)
+                    queries[pool] += goal.queries.cpu()
+        return found, fooled, queries
+
+    def _judge(
+        self, search: Search, rows: Tensor, images: Tensor, labels: Tensor, epsilon: float
+    ) -> tuple[Tensor, Tensor]:
+        """Force an attack's proposals into the budget, and ask the model about them."""
+        clean, proposed = self.images[images], search(rows.to(self.device), epsilon).detach().float().cpu()
+        candidates = project(torch.where(proposed.isnan(), clean, proposed), clean, epsilon)
+        return candidates, misjudged(self.classify(candidates)[1], labels)
+
+
+def _curve(attack: Attack, axis: str, budgets: Sequence[float], cases: Cases, fell_at: Tensor) -> SuccessCurve:
+    columns = cases.images.numpy(), cases.classes.numpy(), fell_at.numpy()
+    return SuccessCurve(attack.name, axis, np.array(budgets, dtype=float), cases.class_names, *columns)
