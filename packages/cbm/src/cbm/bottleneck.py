@@ -9,6 +9,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from cbm.calibration import platt_scaling, score_logits
 from cbm.heads import LabelHead, TreeHead, head_from_config
 from radcore.modes import evaluating
 from radcore.thresholds import best_f1_threshold
@@ -28,12 +29,13 @@ class Explanation:
 
 
 class ConceptBottleneck(nn.Module):
-    """An independent bottleneck: any `network` from images to concept logits, and a separately fitted label head.
+    """Any `network` from images to concept logits, and a label head.
 
     Calling it gives class logits from the concept probabilities, for ranking and for gradients. Its decision is
     `decide`: the head's answer to the thresholded concepts, which is what an explanation describes.
     """
 
+    scales: Tensor
     offsets: Tensor
     thresholds: Tensor
 
@@ -51,6 +53,7 @@ class ConceptBottleneck(nn.Module):
             raise ValueError(f"The head is for {head.config}, not {len(concepts)} concepts and {len(classes)} classes.")
         self.network, self.label_head, self.concepts, self.classes = network, head, tuple(concepts), tuple(classes)
         shifts = torch.zeros(len(concepts)) if offsets is None else torch.as_tensor(offsets).float().clone()
+        self.register_buffer("scales", torch.ones(len(concepts)))
         self.register_buffer("offsets", shifts)
         self.register_buffer("thresholds", torch.full((len(concepts),), 0.5))
 
@@ -67,7 +70,11 @@ class ConceptBottleneck(nn.Module):
 
     def scores_from_logits(self, logits: Tensor) -> Tensor:
         """Concept probabilities from the network's output."""
-        return (logits.float() + self.offsets).sigmoid()
+        return (logits.float() * self.scales + self.offsets).sigmoid()
+
+    def margins(self, logits: Tensor) -> Tensor:
+        """How far each of the network's logits is above the one at which its concept counts as found."""
+        return logits.float() - (self.thresholds.logit(eps=1e-12) - self.offsets) / self.scales
 
     def concept_scores(self, images: Tensor) -> Tensor:
         """Each concept's probability, `N x concepts`."""
@@ -84,6 +91,50 @@ class ConceptBottleneck(nn.Module):
         columns = zip(np.asarray(validation_concepts).T, validation_scores.detach().cpu().numpy().T, strict=True)
         chosen = [best_f1_threshold(truth[truth >= 0], scores[truth >= 0]) for truth, scores in columns]
         self.thresholds.copy_(torch.tensor(chosen))
+
+    def calibrate(self, validation_scores: Tensor, validation_concepts: ArrayLike) -> Tensor:
+        """Platt-scale each concept, and return these scores as the model now gives them.
+
+        The thresholds move with the scores, so no decision changes. Uncertain cases (-1) are left out, and a concept
+        that the validation cases never or always show stays as it was.
+        """
+        logits = score_logits(self.checked_scores(validation_scores))
+        truth = self.checked_concepts(validation_concepts, logits)
+        fitted = [
+            platt_scaling(*columns) for columns in zip(logits.T.cpu().numpy(), truth.T.cpu().numpy(), strict=True)
+        ]
+        slopes, shifts = torch.tensor(fitted).to(logits).T
+        self.scales.mul_(slopes)
+        self.offsets.mul_(slopes).add_(shifts)
+        self.thresholds.copy_((score_logits(self.thresholds) * slopes + shifts).sigmoid())
+        return (logits * slopes + shifts).sigmoid().to(validation_scores)
+
+    def refit_head(self, scores: Tensor, labels: ArrayLike, seed: int = 0) -> None:
+        """Sequential training: fit a new head of the same kind on the concepts that the network finds."""
+        found = self.checked_scores(scores) > self.thresholds
+        head = type(self.label_head).fit(found.cpu().numpy(), labels, seed)
+        if head.config["classes"] != len(self.classes):
+            raise ValueError(
+                f"The labels must show all {len(self.classes)} classes; they show {head.config['classes']}."
+            )
+        self.label_head = head.to(self.thresholds.device).train(self.training)
+
+    def checked_scores(self, scores: Tensor) -> Tensor:
+        """Concept probabilities on this model's device, or an error that says what is wrong with them."""
+        if scores.ndim != 2 or scores.shape[1] != len(self.concepts) or not ((scores >= 0) & (scores <= 1)).all():
+            raise ValueError(f"Scores must be probabilities, N x {len(self.concepts)}, as `concept_scores` gives them.")
+        return scores.detach().to(self.thresholds)
+
+    def checked_concepts(self, concepts: ArrayLike | Tensor, scores: Tensor) -> Tensor:
+        """The true concepts that go with these scores, likewise."""
+        truth = (concepts if isinstance(concepts, Tensor) else torch.tensor(np.asarray(concepts))).to(self.thresholds)
+        if truth.shape != scores.shape or not torch.isin(truth, truth.new_tensor([-1, 0, 1])).all():
+            raise ValueError(f"True concepts must be 1, 0 or -1 (uncertain), in the shape {tuple(scores.shape)}.")
+        return truth
+
+    def decide_from_logits(self, logits: Tensor) -> Tensor:
+        """The class of each row of the network's output."""
+        return self.decide_from_scores(self.scores_from_logits(logits))
 
     def decide_from_scores(self, scores: Tensor) -> Tensor:
         """The class of each row of concept scores."""

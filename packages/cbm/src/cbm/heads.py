@@ -135,6 +135,27 @@ class SvmHead(LabelHead):
         return cls(concepts.shape[1], len(svm.classes_))._filled(weight=svm.coef_.T, bias=svm.intercept_)
 
 
+class LinearHead(LabelHead):
+    """Logistic regression. Its weights are parameters, so joint training goes on adjusting them."""
+
+    kind = "linear"
+
+    def __init__(self, concepts: int, classes: int) -> None:
+        super().__init__(concepts=concepts, classes=classes)
+        self.weight = nn.Parameter(torch.zeros(concepts, 1 if classes == 2 else classes))
+        self.bias = nn.Parameter(torch.zeros(self.weight.shape[1]))
+
+    def forward(self, concepts: Tensor) -> Tensor:
+        return probabilities(concepts @ self.weight + self.bias)
+
+    @classmethod
+    def _fit(cls, concepts: NDArray[np.float64], labels: NDArray[np.int64], seed: int) -> Self:
+        from sklearn.linear_model import LogisticRegression
+
+        fitted = LogisticRegression(class_weight="balanced", max_iter=1000).fit(concepts, labels)
+        return cls(concepts.shape[1], len(fitted.classes_))._filled(weight=fitted.coef_.T, bias=fitted.intercept_)
+
+
 class MlpHead(LabelHead):
     """A perceptron with one hidden layer."""
 
@@ -167,8 +188,10 @@ class MlpHead(LabelHead):
 
 
 HEADS: dict[str, type[LabelHead]] = {head.kind: head for head in (TreeHead, SvmHead, MlpHead)}
+"""The heads that the ClinicXAI paper compares."""
 
 
 def head_from_config(config: dict[str, Any]) -> LabelHead:
     """An unfitted head of the shape that a fitted head's `config` gives, ready for its state."""
-    return HEADS[config["kind"]](**{name: size for name, size in config.items() if name != "kind"})
+    kinds = HEADS | {LinearHead.kind: LinearHead}
+    return kinds[config["kind"]](**{name: size for name, size in config.items() if name != "kind"})
