@@ -11,10 +11,14 @@ from radcore import InputError
 from raddata.dataset import Dataset
 from raddata.folder import Folder
 from raddata.owntable import find_own_table, read_own_table
+from raddata.readers import BoxRule, combine_readers
 
 
-def read_dataset(path: Path | str, *, split_column: str | None = None) -> Dataset:
-    """Read a public data set's folder as downloaded, or a table of your own (the file, or its folder)."""
+def read_dataset(path: Path | str, *, split_column: str | None = None, box_rule: BoxRule | None = None) -> Dataset:
+    """Read a public data set's folder as downloaded, or a table of your own (the file, or its folder).
+
+    Where several readers drew boxes, `box_rule` combines them. Without it each box keeps its `reader`.
+    """
     path = Path(path).expanduser()
     if not path.exists():
         raise InputError(f"{path}: no such folder or file.")
@@ -29,7 +33,7 @@ def read_dataset(path: Path | str, *, split_column: str | None = None) -> Datase
     if found and split_column:
         raise InputError(f"{path}: {found[0].name} has no split column {split_column!r}; its split is 'official'.")
     if found:
-        return found[0]
+        return combine_readers(found[0], box_rule) if box_rule else found[0]
     if table := find_own_table(folder):
         return read_own_table(table, split_column)
     names = ", ".join(layout.NAME for layout in layouts)
