@@ -45,6 +45,15 @@ class Section:
 
 
 @dataclass(frozen=True)
+class Findings:
+    """A part of the results: its section, and what it adds to the headline and the summary."""
+
+    section: Section
+    headline: dict[str, float]
+    summary: list[str]
+
+
+@dataclass(frozen=True)
 class Results:
     """`sections` hold aggregates only. Whatever shows a single patient belongs in `case_sections`."""
 

@@ -1,12 +1,12 @@
 """Table III: how well each model classifies."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
 
 from radcore.bootstrap import Estimate
-from radxai.page import Section, Table, interval, number
+from radxai.page import Findings, Section, Table, interval, number
 from radxai.studies.clinicxai import paper
 from radxai.studies.clinicxai.data import Problem
 from radxai.studies.clinicxai.outcome import Outcome, fold_numbers, tested
@@ -14,15 +14,6 @@ from radxai.studies.clinicxai.settings import Settings
 from xaieval.classification import auc_difference, classification_report
 
 NAMES = {"cbm": "ClinicXAI", "baseline": "Black box", "majority": "Always the commonest class"}
-
-
-@dataclass(frozen=True)
-class Findings:
-    """A part of the results: its section, and what it adds to the headline and the summary."""
-
-    section: Section
-    headline: dict[str, float]
-    summary: list[str]
 
 
 def classification(problem: Problem, outcomes: dict[str, Outcome], settings: Settings) -> Findings:

@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 from cbm import ConceptBottleneck, TreeHead
 from cbm.drawing import draw_tree
 from radcore.bootstrap import Estimate
-from radxai.page import Section, Table, interval, number
+from radxai.page import Findings, Section, Table, interval, number
 from radxai.studies.clinicxai import paper
-from radxai.studies.clinicxai.classification import Findings
 from radxai.studies.clinicxai.data import Problem
 from radxai.studies.clinicxai.outcome import Outcome, fold_numbers, tested
 from radxai.studies.clinicxai.settings import Settings
