@@ -31,10 +31,7 @@ class FrozenModel:
         detached = {id(value): value.detach().clone() for value in attributes if isinstance(value, Tensor)}
         plain = copy.deepcopy(victim.model, detached).float().eval().requires_grad_(False)
         self._decide_images = None if victim.decide else getattr(plain, "decide", None)
-        with torch.enable_grad():
-            expected = plain(example.clone().requires_grad_())
-        require_logits(expected, len(example))
-        self._network = _faster(plain, example, expected.detach())
+        self._network = _faster(plain, example)
 
     @property
     def decides_by_argmax(self) -> bool:
@@ -56,13 +53,39 @@ class FrozenModel:
         return decided.long().reshape(len(images), -1) if self.victim.multilabel else decided.long().flatten()
 
 
-def _faster(model: nn.Module, example: Tensor, expected: Tensor) -> nn.Module:
-    """The model with batch norms folded and channels last, as far as it still gives the same logits."""
+def _faster(model: nn.Module, example: Tensor) -> nn.Module:
+    """The model with batch norms folded and channels last, as far as it keeps its logits and their gradient."""
+    logits, gradient = _logits_and_gradient(model, example)
+    for rewrite in (_folded, nn.Module.eval):
+        with suppress(Exception):  # the user's code may not survive either change, and can raise anything
+            candidate = rewrite(copy.deepcopy(model)).to(memory_format=torch.channels_last).requires_grad_(False)
+            new_logits, new_gradient = _logits_and_gradient(candidate.eval(), example)
+            if (
+                logits.dist(new_logits) <= 1e-4 * logits.norm()
+                and gradient.dist(new_gradient) <= 0.02 * gradient.norm()
+            ):
+                return candidate
+    return model
+
+
+def _folded(module: nn.Module) -> nn.Module:
+    """Fold within the largest parts that torch.fx can trace."""
     from torch.fx.experimental.optimization import fuse
 
-    for rewrite in (fuse, copy.deepcopy):
-        with suppress(Exception), torch.no_grad():  # tracing runs the user's code on proxies, and can raise anything
-            candidate = rewrite(model).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-            if (candidate(example) - expected).abs().max() <= 1e-4 * expected.abs().max():
-                return candidate.eval().requires_grad_(False)
-    return model
+    if not any(isinstance(part, nn.BatchNorm2d) for part in module.modules() if part is not module):
+        return module
+    with suppress(Exception):
+        return fuse(module, inplace=True)
+    for name, child in list(module.named_children()):
+        module.set_submodule(name, _folded(child))
+    return module
+
+
+@torch.enable_grad()
+def _logits_and_gradient(model: nn.Module, example: Tensor) -> tuple[Tensor, Tensor]:
+    example = example.clone().requires_grad_()
+    logits = model(example)
+    require_logits(logits, len(example))
+    if not logits.requires_grad:
+        return logits, torch.zeros_like(example)
+    return logits.detach(), torch.autograd.grad(logits.square().sum(), example, materialize_grads=True)[0]

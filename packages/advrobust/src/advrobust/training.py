@@ -77,11 +77,11 @@ class PgdObjective:
     def perturb(self, images: Tensor, targets: Tensor) -> Tensor:
         """The attacked images. The weights' gradients and the batch statistics stay as they were."""
         clean, epsilon, pgd = checked_images(images), checked_epsilon(self.epsilon), PGD(self.steps)
-        current = pgd.first(clean, epsilon)
+        current = pgd.start(clean, epsilon)
         with evaluating(self.model), torch.enable_grad():
-            for _ in range(self.steps):
+            for step in range(self.steps):
                 loss = (self.attack_loss or self.loss)(self.model(current.requires_grad_()), targets)
-                current = pgd.step(current.detach(), torch.autograd.grad(loss, current)[0], clean, epsilon)
+                current = pgd.move(step, current.detach(), torch.autograd.grad(loss, current)[0], clean, epsilon)
         return current
 
 

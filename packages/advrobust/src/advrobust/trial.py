@@ -81,14 +81,7 @@ class Trial:
         with full_precision(self.device):
             for loss in self._losses(attack):
                 for pool, goal in self.goals(loss, cases.images, cases.labels, fell_at > budgets[1]):
-                    search, worth_trying = attack.begin(goal), torch.ones(len(pool), dtype=torch.bool)
-                    for epsilon in sorted(budgets[1:], reverse=attack.descend):
-                        (rows,) = (worth_trying & (fell_at[pool] > epsilon)).nonzero(as_tuple=True)
-                        if len(rows):
-                            at = pool[rows]
-                            _, fooled = self._judge(search, rows, cases.images[at], cases.labels[at], epsilon)
-                            fell_at[at[fooled]] = epsilon
-                            worth_trying[rows[~fooled]] = not attack.descend
+                    fell_at[pool] = self._sweep(attack, goal, cases[pool], budgets[1:], fell_at[pool])
         return _curve(attack, "epsilon", budgets, cases, fell_at)
 
     def query_curve(self, attack: Attack, epsilon: float, queries: int) -> SuccessCurve:
@@ -108,6 +101,24 @@ class Trial:
 
     def _losses(self, attack: Attack) -> list[Surrogate]:
         return list(self.victim.losses.values())[: None if attack.white_box else 1]
+
+    def _sweep(self, attack: Attack, goal: Goal, cases: Cases, budgets: list[float], fell_at: Tensor) -> Tensor:
+        """Lower each case's `fell_at` as far as this attack can."""
+        search, found = attack.begin(goal), self.images[cases.images]
+        worth_trying, have_found = torch.ones_like(cases.right), torch.zeros_like(cases.right)
+
+        def submit(rows: Tensor, propose: Search, epsilon: float) -> None:
+            if len(rows):
+                found[rows], fooled = self._judge(propose, rows, cases.images[rows], cases.labels[rows], epsilon)
+                fell_at[rows[fooled]], have_found[rows] = epsilon, fooled
+
+        for epsilon in sorted(budgets, reverse=attack.descend):
+            # On the way down, the last success often still fools the model once clipped to the smaller budget.
+            submit((have_found & (fell_at > epsilon)).nonzero()[:, 0], lambda rows, _: found[rows.cpu()], epsilon)
+            submit((worth_trying & (fell_at > epsilon)).nonzero()[:, 0], search, epsilon)
+            if attack.descend:
+                worth_trying &= fell_at <= epsilon
+        return fell_at
 
     def _at_one_budget(
         self, attack: Attack, images: Tensor, labels: Tensor, epsilon: float

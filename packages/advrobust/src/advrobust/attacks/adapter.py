@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import softplus
+from torch.nn.functional import pad, softplus
 
 from advrobust.attacks.base import Attack, Search
 from advrobust.goal import Goal
@@ -87,8 +87,8 @@ class _View(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         logits = class_logits(self.logits(images))
-        floor = logits.detach().amin(dim=1, keepdim=True) - 100
-        return torch.cat([logits, floor.expand(-1, max(0, _DLR_CLASSES - logits.shape[1]))], dim=1)
+        positive = logits - logits.detach().amin(dim=1, keepdim=True) + 1  # its CW takes no gradient from one below 0
+        return pad(positive, (0, max(0, _DLR_CLASSES - logits.shape[1])), value=-100)
 
 
 @contextmanager

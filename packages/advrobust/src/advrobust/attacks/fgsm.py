@@ -12,6 +12,8 @@ from advrobust.goal import Goal
 class FGSM(Attack):
     """One step of the whole budget. All budgets share one gradient."""
 
+    descend: bool = False
+
     def begin(self, goal: Goal) -> Search:
         gradient, _ = goal.gradient(torch.arange(len(goal.images), device=goal.images.device), goal.images)
         direction = gradient.sign()
