@@ -26,10 +26,7 @@ class FrozenModel:
 
     def __init__(self, victim: Victim, example: Tensor) -> None:
         self.victim = victim
-        # deepcopy refuses activations that a module has kept from a pass with gradients.
-        attributes = (value for module in victim.model.modules() for value in vars(module).values())
-        detached = {id(value): value.detach().clone() for value in attributes if isinstance(value, Tensor)}
-        plain = copy.deepcopy(victim.model, detached).float().eval().requires_grad_(False)
+        plain = _copied(victim.model).float().eval().requires_grad_(False)
         self._decide_images = None if victim.decide else getattr(plain, "decide", None)
         self._network = _faster(plain, example)
 
@@ -53,12 +50,18 @@ class FrozenModel:
         return decided.long().reshape(len(images), -1) if self.victim.multilabel else decided.long().flatten()
 
 
+def _copied(model: nn.Module) -> nn.Module:
+    """deepcopy alone refuses activations that a module has kept from a pass with gradients."""
+    attributes = (value for module in model.modules() for value in vars(module).values())
+    return copy.deepcopy(model, {id(value): value.detach().clone() for value in attributes if torch.is_tensor(value)})
+
+
 def _faster(model: nn.Module, example: Tensor) -> nn.Module:
     """The model with batch norms folded and channels last, as far as it keeps its logits and their gradient."""
     logits, gradient = _logits_and_gradient(model, example)
     for rewrite in (_folded, nn.Module.eval):
         with suppress(Exception):  # the user's code may not survive either change, and can raise anything
-            candidate = rewrite(copy.deepcopy(model)).to(memory_format=torch.channels_last).requires_grad_(False)
+            candidate = rewrite(_copied(model)).to(memory_format=torch.channels_last).requires_grad_(False)
             new_logits, new_gradient = _logits_and_gradient(candidate.eval(), example)
             if (
                 logits.dist(new_logits) <= 1e-4 * logits.norm()
