@@ -50,6 +50,12 @@ def hold_out(labels: ArrayLike, patients: ArrayLike, tested: ArrayLike, seed: in
     return Fold(rest[~validating], rest[validating], np.flatnonzero(tested))
 
 
+def patient_split(labels: ArrayLike, patients: ArrayLike, test_tenths: int = 3, seed: int = 0) -> Fold:
+    """One stratified split by patient, such as 70/30. Validation patients come out of the training share."""
+    _require_patients(np.asarray(labels), np.asarray(patients), test_tenths + 2, "training, validation and test")
+    return hold_out(labels, patients, deal_patients(labels, patients, 10, seed) < test_tenths, seed + 1)
+
+
 def supplied_fold(labels: ArrayLike, patients: ArrayLike, split: Sequence[str] | pd.Series, seed: int = 0) -> Fold:
     """Keep a given split. Without a validation part, one is taken from training."""
     written = pd.Series(np.asarray(split, dtype=object)).fillna("")
