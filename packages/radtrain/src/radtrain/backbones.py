@@ -81,6 +81,8 @@ def feature_shape(backbone: nn.Module, channels: int, size: int) -> torch.Size:
 
 def _create(name: str, weights: str, channels: int) -> nn.Module:
     options: dict[str, object] = {"aux_logits": True} if name.startswith("inception_v3") else {}
+    if name.startswith("vgg") and weights == RANDOM:
+        options["mlp_ratio"] = 1 / 4096  # its dense layers are dropped, and take seconds to initialise at full width
     if weights not in {HUB, RANDOM}:
         file = Path(weights).expanduser()
         file = file / "model.safetensors" if file.is_dir() else file

@@ -27,17 +27,22 @@ class Architecture:
     """Leave the stages up to this one untrained, so their output can be cached. Empty trains all."""
     pooling: Literal["mean", "peak"] = "mean"
     """`peak` is a soft maximum over the map, so that a small lesion is not averaged away."""
+    dropout: float = 0.0
+    """The share of features that the head drops in training. Explainers that sample networks need some."""
 
     def __post_init__(self) -> None:
         if not 16 <= self.size <= 4096:
             raise ValueError("size must be from 16 to 4096 px")
+        if not 0 <= self.dropout < 1:
+            raise ValueError("dropout must be from 0 to under 1")
 
 
 class PooledHead(nn.Module):
     """A linear score at each place of the feature map, pooled to one logit per output."""
 
-    def __init__(self, features: int, outputs: int, pooling: Literal["mean", "peak"]) -> None:
+    def __init__(self, features: int, outputs: int, pooling: Literal["mean", "peak"], dropout: float = 0.0) -> None:
         super().__init__()
+        self.dropout = nn.Dropout2d(dropout)
         self.linear, self.pooling = nn.Linear(features, outputs), pooling
         nn.init.zeros_(self.linear.bias)
         nn.init.normal_(self.linear.weight, std=0.003)
@@ -47,6 +52,7 @@ class PooledHead(nn.Module):
         return self.linear(features.movedim(1, -1)).movedim(-1, 1)
 
     def forward(self, features: Tensor) -> Tensor:
+        features = self.dropout(features)
         if self.pooling == "mean":
             return self.linear(features.mean(dim=(2, 3)))
         scores = self.maps(features).flatten(2).float() * _PEAK_SHARPNESS
@@ -73,6 +79,11 @@ class Network(nn.Module):
         rest = self.backbone[self.frozen :]
         assert isinstance(rest, nn.Sequential)
         return Network(rest, self.head, self.auxiliary)
+
+    def unfreeze(self) -> Self:
+        """Let every stage train."""
+        self.frozen = 0
+        return self.requires_grad_()
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -110,5 +121,6 @@ def build_network(architecture: Architecture, outputs: int, weights: str = HUB, 
             head = nn.Linear(branch.get_parameter("fc.weight").shape[1], outputs)
             branch.fc = nn.Identity()
             auxiliary = nn.ModuleDict({"body": branch, "head": head})
-        network = Network(backbone, PooledHead(features, outputs, architecture.pooling), auxiliary, frozen)
+        pooled_head = PooledHead(features, outputs, architecture.pooling, architecture.dropout)
+        network = Network(backbone, pooled_head, auxiliary, frozen)
     return network.to(memory_format=torch.channels_last).eval()
