@@ -1,0 +1,29 @@
+"""Explanations as `.npz` files of plain arrays, so that slow ones are computed once."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from radcore.files import atomic_path
+from xaieval.explanation import Explanation
+from xaieval.maps import as_array
+
+
+def save_explanation(explanation: Explanation, path: Path) -> None:
+    """Write `maps`, `targets` and, where there are any, `uncertainty` and `percentile_N`. The write is atomic."""
+    parts = {"maps": explanation.maps, "targets": explanation.targets, "uncertainty": explanation.uncertainty}
+    parts |= {f"percentile_{level}": values for level, values in explanation.percentiles.items()}
+    arrays: dict[str, Any] = {name: as_array(values) for name, values in parts.items() if values is not None}
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def load_explanation(path: Path) -> Explanation:
+    """Read what `save_explanation` wrote, onto the CPU."""
+    with np.load(path) as file:
+        parts = {name: torch.from_numpy(values) for name, values in file.items()}
+    maps, targets, uncertainty = parts.pop("maps"), parts.pop("targets"), parts.pop("uncertainty", None)
+    percentiles = {int(name.removeprefix("percentile_")): values for name, values in parts.items()}
+    return Explanation(maps, targets, uncertainty, percentiles)
