@@ -38,6 +38,15 @@ def clinicxai(
     device: Device = None,
     split: Split = None,
     test_data: TestData = None,
+    boxes: Annotated[
+        Path | None, Option(help="A data set with lesion boxes, for Figure 2b. Default: those of --data.")
+    ] = None,
+    vocabulary: Annotated[
+        str | None, Option(help="clinicxai (default), xpertxai for the six-class task, or your own file.")
+    ] = None,
+    generated_reports: Annotated[
+        Path | None, Option(help="A table of id and report from a report generator, to score in Table II.")
+    ] = None,
     uncertain: Annotated[
         UncertainLabel | None, Option(case_sensitive=False, help="What an uncertain label counts as. Default: exclude.")
     ] = None,
@@ -49,10 +58,12 @@ def clinicxai(
     cache: Cache = None,
 ) -> None:
     """Train the ClinicXAI concept bottleneck and a black-box baseline on chest radiographs, and compare them."""
-    settings = {"seed": seed, "split": split, "uncertain": uncertain, "protocol": protocol}
+    settings = {"seed": seed, "split": split, "uncertain": uncertain, "protocol": protocol, "vocabulary": vocabulary}
     options = Options(
         data=data,
         test_data=test_data,
+        boxes=boxes,
+        generated_reports=generated_reports,
         out=out,
         cache=cache,
         preset=preset,
@@ -62,6 +73,37 @@ def clinicxai(
         overrides=_given(settings),
     )
     _run("clinicxai", options)
+
+
+@reproduce.command("prostate-xai")
+def prostate_xai(
+    data: Data = None,
+    out: Out = None,
+    preset: Size = None,
+    config: Config = None,
+    seed: Seed = None,
+    device: Device = None,
+    split: Annotated[str | None, Option(help="Keep the split in this column of your table.")] = None,
+    test_data: TestData = None,
+    uncertain: Annotated[
+        UncertainLabel | None, Option(case_sensitive=False, help="What an uncertain slice counts as. Default: exclude.")
+    ] = None,
+    skip_unreadable: Skip = False,
+    cache: Cache = None,
+) -> None:
+    """Train a VGG to find lesions in PROSTATEx or LIDC patches, explain it in nine ways, and rank the explanations."""
+    options = Options(
+        data=data,
+        test_data=test_data,
+        out=out,
+        cache=cache,
+        preset=preset,
+        config=config,
+        device=device,
+        skip_unreadable=skip_unreadable,
+        overrides=_given({"seed": seed, "split": split, "uncertain": uncertain}),
+    )
+    _run("prostate_xai", options)
 
 
 def launch(study: str) -> None:

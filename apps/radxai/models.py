@@ -3,16 +3,13 @@
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from cbm import ConceptBottleneck
+from cbm import ConceptBottleneck, Xcb
 from radcore import InputError
 from raddata import Preprocessing
 from radtrain import Architecture, Classifier, Network, build_network, read_model, save_model
 
-Model = ConceptBottleneck | Classifier
-KINDS: dict[str, type[ConceptBottleneck] | type[Classifier]] = {
-    "bottleneck": ConceptBottleneck,
-    "classifier": Classifier,
-}
+Model = ConceptBottleneck | Classifier | Xcb
+KINDS: dict[str, type[Model]] = {"bottleneck": ConceptBottleneck, "classifier": Classifier, "xcb": Xcb}
 
 
 @dataclass(frozen=True)
@@ -26,7 +23,8 @@ class Trained:
     def save(self, folder: Path) -> None:
         """Write a model folder."""
         kind = next(name for name, cls in KINDS.items() if isinstance(self.model, cls))
-        shape = {"architecture": asdict(self.architecture), "outputs": network_of(self.model).head.linear.out_features}
+        outputs = 1 if isinstance(self.model, Xcb) else network_of(self.model).head.linear.out_features
+        shape = {"architecture": asdict(self.architecture), "outputs": outputs}
         save_model(
             folder, self.model, kind=kind, config=shape | self.model.config, preprocessing=asdict(self.preprocessing)
         )
@@ -39,12 +37,12 @@ def load_model(folder: Path | str) -> Trained:
         raise InputError(f"{folder}: a model of the kind {saved.kind!r}; this version knows {', '.join(KINDS)}.")
     architecture = Architecture(**saved.config["architecture"])
     network = build_network(architecture, saved.config["outputs"], weights="random")
-    model = KINDS[saved.kind].from_config(network, saved.config)
+    model = KINDS[saved.kind].from_config(network.backbone if saved.kind == "xcb" else network, saved.config)
     model.load_state_dict(saved.state)
     return Trained(model.eval(), architecture, Preprocessing(**saved.preprocessing))
 
 
-def network_of(model: Model) -> Network:
+def network_of(model: ConceptBottleneck | Classifier) -> Network:
     """The image network inside a model of ours."""
     assert isinstance(model.network, Network)
     return model.network

@@ -29,6 +29,7 @@ class Options:
     data: Path | None = None
     test_data: Path | None = None
     boxes: Path | None = None
+    generated_reports: Path | None = None
     out: Path | None = None
     cache: Path | None = None
     preset: Preset | None = None

@@ -49,8 +49,9 @@ class Findings:
     """A part of the results: its section, and what it adds to the headline and the summary."""
 
     section: Section
-    headline: dict[str, float]
-    summary: list[str]
+    headline: dict[str, float] = field(default_factory=dict)
+    summary: list[str] = field(default_factory=list)
+    case_section: Section | None = None
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from radcore import InputError
-from raddata import lesion_cohort, read_dataset, read_image
+from raddata import lesion_cohort, read_dataset, read_image, single_finding_cohort
 
 METADATA = "dicom_id,subject_id,study_id,ViewPosition\n" + "".join(
     f"img{number},1{number}000001,{number},{view}\n" for number, view in enumerate(["PA", "PA", "PA", "LL", "PA", "PA"])
@@ -136,3 +136,9 @@ def test_missing_and_unknown_folders_are_named(tmp_path):
         read_dataset(tmp_path / "nowhere")
     with pytest.raises(InputError, match="unknown layout"):
         read_dataset(tmp_path)
+
+
+def test_several_classes_take_the_images_with_exactly_one(mimic):
+    write(mimic[1] / "mimic-cxr-2.0.0-chexpert.csv.gz", LABELS + "5,1.0,1.0,\n")
+    cohort = single_finding_cohort(read_dataset(mimic[0]), ["Healthy", "Lung Cancer", "edema"])
+    assert dict(zip(cohort.dataset.cases["id"], cohort.labels, strict=True)) == {"img0": 1, "img1": 0, "img4": 2}

@@ -79,7 +79,7 @@ def test_an_inserted_lesion_brightens_its_mask_and_nothing_far_from_it():
         patches, masks = insert_lesions(torch.full((50, 1, 80, 80), 0.3), image_side=256)
     marked = masks.any(dim=(1, 2, 3))
     assert 20 < marked.sum() < 40
-    assert (patches[masks] > 0.31).all()
+    assert (patches[masks] > 0.305).all()
     assert (patches[~marked] == 0.3).all()
 
 

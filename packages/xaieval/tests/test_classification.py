@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from xaieval.classification import auc, auc_difference, classification_report, mean_auc
+from xaieval.classification import auc, auc_difference, class_averaged_mean, classification_report, mean_auc
 
 
 @pytest.mark.parametrize(("classes", "seed"), [(2, 0), (2, 1), (3, 2), (5, 3)])
@@ -20,6 +20,9 @@ def test_figures_equal_scikit_learns(classes, seed):
     assert [report[name].value for name in ("precision", "recall", "f1")] == pytest.approx(expected)
     assert report["auc"].value == pytest.approx(areas[1] if classes == 2 else np.mean(areas))
     assert mean_auc(labels, scores) == pytest.approx(np.mean(areas))
+    balanced = pytest.approx(metrics.balanced_accuracy_score(labels, predictions))
+    assert report["balanced_accuracy"].value == balanced
+    assert class_averaged_mean(labels == predictions, labels, range(200), range(classes), resamples=9).value == balanced
     assert report["accuracy"].value == metrics.accuracy_score(labels, predictions)
     assert report["accuracy: a"].value == metrics.recall_score(labels == 0, predictions == 0)
 

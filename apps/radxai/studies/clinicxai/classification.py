@@ -9,17 +9,15 @@ from radcore.bootstrap import Estimate
 from radxai.page import Findings, Section, Table, interval, number
 from radxai.studies.clinicxai import paper
 from radxai.studies.clinicxai.data import Problem
-from radxai.studies.clinicxai.outcome import Outcome, fold_numbers, tested
+from radxai.studies.clinicxai.outcome import NAMES, Outcome, capitalised, fold_numbers, tested
 from radxai.studies.clinicxai.settings import Settings
 from xaieval.classification import auc_difference, classification_report
-
-NAMES = {"cbm": "ClinicXAI", "baseline": "Black box", "majority": "Always the commonest class"}
 
 
 def classification(problem: Problem, outcomes: dict[str, Outcome], settings: Settings) -> Findings:
     """Pooled out-of-fold figures, beside the majority class and the paper."""
     cases, folds, classes = tested(problem), fold_numbers(problem), problem.classes
-    labels, patients = problem.labels[cases], problem.cases["patient"].to_numpy(str)[cases]
+    labels, patients = problem.labels[cases], problem.patients[cases]
     commonest = np.array([np.bincount(problem.labels[fold.validation]).argmax() for fold in problem.folds])[folds]
     answers = {name: (outcome.predictions, outcome.scores) for name, outcome in outcomes.items()}
     answers["majority"] = (commonest, np.zeros((len(cases), len(classes)), np.float32))
@@ -36,18 +34,21 @@ def classification(problem: Problem, outcomes: dict[str, Outcome], settings: Set
         for name in outcomes
         for fold in range(len(problem.folds))
     )
-    summary = [_verdict(name, pooled[name], pooled["majority"]) for name in outcomes]
+    summary = [_verdict(name, pooled[name], pooled["majority"]) for name in ("cbm", "baseline")]
     if len(classes) == 2:
         ours, theirs = (outcomes[name].scores[:, 1] for name in ("cbm", "baseline"))
         gap = auc_difference(labels, ours, theirs, patients, resamples=settings.resamples, seed=settings.seed)
         finding = "a gain" if gap.low > 0 else "a loss" if gap.high < 0 else "no clear difference"
         summary.append(f"ClinicXAI's AUC less the black box's is {interval(gap)}: {finding}.")
     scope = f"for {classes[1]}" if len(classes) == 2 else "means over the classes"
+    rival = "XCBs, the paper's third model, " + (
+        "learns its own concepts from the reports." if "xcb" in outcomes else "needs reports, and was not run."
+    )
     section = Section(
         "Classification (Table III)",
         [
             "ClinicXAI first scores each clinical concept in the image, and then derives its label from the concepts "
-            "alone. The black box is the same network trained directly on the label.",
+            "alone. The black box is the same network trained directly on the label. " + rival,
             f"Precision (positive predictive value), recall (sensitivity), F1 and AUC are {scope}. Thresholds were "
             "chosen on validation patients. A tree gives too few distinct scores for an AUC, so ClinicXAI's AUC uses "
             "its expected output under the concept scores; its other figures use its actual decisions.",
@@ -59,7 +60,7 @@ def classification(problem: Problem, outcomes: dict[str, Outcome], settings: Set
 
 
 def _verdict(name: str, figures: dict[str, Estimate], majority: dict[str, Estimate]) -> str:
-    line = f"{NAMES[name]}: AUC {interval(figures['auc'])}, F1 {interval(figures['f1'])}."
+    line = f"{capitalised(NAMES[name])}: AUC {interval(figures['auc'])}, F1 {interval(figures['f1'])}."
     if not figures["auc"].low > 0.5:
         return f"{line} This is not shown to beat chance."
     if not figures["accuracy"].value > majority["accuracy"].value:
@@ -74,7 +75,7 @@ def _table_three(pooled: dict[str, dict[str, Estimate]], classes: tuple[str, ...
         {"model": name, "measure": key, **asdict(figures[key])} for name, figures in pooled.items() for key in titles
     )
     shown = pd.DataFrame(
-        {"Measured here": NAMES[name]} | {title: interval(figures[key]) for key, title in titles.items()}
+        {"Measured here": capitalised(NAMES[name])} | {title: interval(figures[key]) for key, title in titles.items()}
         for name, figures in pooled.items()
     )
     published = None

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 import raddata
 from radcore import InputError
 from radcore.rows import column_key
-from raddata import CachedImages, Cohort, Dataset, Fold, Preprocessing
+from raddata import CachedImages, Cohort, Dataset, Fold
 from raddata.phantoms import chest_phantoms, write_mimic_layout
 from radxai import intake
 from radxai.run import Run
@@ -26,7 +26,6 @@ class Problem:
 
     cases: pd.DataFrame
     images: CachedImages
-    preprocessing: Preprocessing
     labels: NDArray[np.int64]
     classes: tuple[str, ...]
     concepts: NDArray[np.int8]
@@ -35,8 +34,25 @@ class Problem:
     labeller: Labeller | None
     """None where the concepts are columns rather than read from reports."""
     folds: list[Fold]
+    dataset: Dataset
+    """The cohort of `--data`, which is the first of the rows."""
     synthetic: bool
     description: list[str]
+
+    @property
+    def raised_concepts(self) -> NDArray[np.bool_]:
+        """What the label head learns from: to it, a finding that a report only suspects is there."""
+        return self.concepts != 0
+
+    @property
+    def patients(self) -> NDArray[np.str_]:
+        return self.cases["patient"].to_numpy(str)
+
+    def sample(self, positions: NDArray[np.int64], per_class: int, seed: int) -> NDArray[np.int64]:
+        """Up to `per_class` of these cases from each class. Under one seed, like sets give like samples."""
+        order = np.random.default_rng(seed).permutation(len(self.labels))
+        order = order[np.isin(order, positions)]
+        return np.concatenate([order[self.labels[order] == label][:per_class] for label in range(len(self.classes))])
 
     @property
     def fingerprint(self) -> str:
@@ -47,23 +63,24 @@ class Problem:
 
 def load_problem(run: Run, settings: Settings) -> Problem:
     """Read, check and split the data, so that any fault in it shows before training."""
-    preprocessing = Preprocessing(settings.network.size, settings.crop_borders)
-    source = run.options.data or _phantom_folder(run, settings)
-    cohort = _cohort(source, run, settings, preprocessing, "data")
-    has_reports = "report" in cohort.dataset.cases and not settings.concepts
-    labeller = Labeller(settings.reports.vocabulary, rules=settings.reports.rules) if has_reports else None
+    reader = Labeller(settings.vocabulary, rules=settings.rules)
+    # A vocabulary of more than two classes asks for the task with those classes.
+    classes = tuple(reader.classes) if len(reader.classes) > 2 else ()
+    source = run.options.data or _phantom_folder(run, settings, several_classes=bool(classes))
+    cohort = _cohort(source, classes, run, settings, "data")
+    labeller = reader if "report" in cohort.dataset.cases else None
     names = labeller.concepts if labeller else _concept_columns(cohort.dataset, settings)
     datasets, description = [cohort.dataset], intake.describe(cohort.dataset)
     if run.options.test_data:
         if settings.split or settings.protocol == "paper":
             raise InputError("--test-data is the split, so it goes with neither --split nor --protocol paper.")
-        test = _cohort(run.options.test_data, run, settings, preprocessing, "test_data").relabelled(cohort.classes)
+        test = _cohort(run.options.test_data, classes, run, settings, "test_data").relabelled(cohort.classes)
         datasets = list(raddata.set_apart(cohort.dataset, test.dataset))
         description = [*intake.describe(datasets[0]), "Test data:", *intake.describe(datasets[1])]
     for line in description:
         run.say(line)
     cases = pd.concat([dataset.cases for dataset in datasets], ignore_index=True)
-    images = raddata.cache_images(cases["path"], preprocessing, run.cache)
+    images = raddata.cache_images(cases["path"], settings.preprocessing, run.cache)
     try:
         folds, protocol = _folds(cases, images, settings, first_external=len(datasets[0]))
     except InputError as error:
@@ -73,36 +90,40 @@ def load_problem(run: Run, settings: Settings) -> Problem:
     return Problem(
         cases=cases.assign(patient=_patients(cases)),
         images=images,
-        preprocessing=preprocessing,
         labels=pd.Index(cohort.classes).get_indexer(pd.Index(cases["label"])).astype(np.int64),
         classes=cohort.classes,
         concepts=np.concatenate([_concepts(dataset, names, labeller, settings) for dataset in datasets]),
         concept_names=names,
         labeller=labeller,
         folds=folds,
+        dataset=datasets[0],
         synthetic=any(dataset.synthetic for dataset in datasets),
         description=description + protocol,
     )
 
 
-def _phantom_folder(run: Run, settings: Settings) -> Path:
+def _phantom_folder(run: Run, settings: Settings, several_classes: bool) -> Path:
     size = max(256, settings.network.size)
-    folder = run.cache / f"phantoms-{settings.phantoms}-{size}px-seed{settings.seed}"
+    folder = run.cache / f"phantoms-{settings.phantoms}-{size}px-seed{settings.seed}{'-six-classes' * several_classes}"
     if not (folder / "mimic-cxr-2.0.0-metadata.csv.gz").exists():
         run.say(f"Generating {settings.phantoms} chest phantoms in MIMIC-CXR's layout")
-        write_mimic_layout(chest_phantoms(settings.phantoms, size, settings.seed), folder)
+        mix = {"prevalence": 0.25, "other_diseases": 0.75} if several_classes else {}
+        write_mimic_layout(chest_phantoms(settings.phantoms, size, settings.seed, **mix), folder)
     return folder
 
 
-def _cohort(source: Path, run: Run, settings: Settings, preprocessing: Preprocessing, role: str) -> Cohort:
+def _cohort(source: Path, classes: tuple[str, ...], run: Run, settings: Settings, role: str) -> Cohort:
     column = None if settings.split.casefold() in {"", "official"} else settings.split
     dataset = raddata.read_dataset(source, split_column=column)
     if settings.concepts:
         dataset = replace(dataset, cases=dataset.cases.drop(columns="report", errors="ignore"))
-    cohort = raddata.lesion_cohort(dataset, settings.uncertain)
+    if classes:
+        cohort = raddata.single_finding_cohort(dataset, classes, settings.uncertain)
+    else:
+        cohort = raddata.lesion_cohort(dataset, settings.uncertain)
     if not len(cohort.dataset):
         raise InputError(f"{source}: no image fits the cohort. {intake.describe(cohort.dataset)[1]}")
-    dataset, images = intake.decode_all(cohort.dataset, preprocessing, run, role)
+    dataset, images = intake.decode_all(cohort.dataset, settings.preprocessing, run, role)
     dataset = replace(dataset, cases=dataset.cases.assign(digest=images.digests))
     dataset = dataset.keep(~dataset.cases["digest"].duplicated(), "a copy of another image")
     if missing := set(cohort.classes) - set(dataset.cases["label"]):
@@ -124,8 +145,13 @@ def _concepts(
 ) -> NDArray[np.int8]:
     """An unmentioned concept is absent. One that the data set does not record at all is unknown."""
     stated = labeller.table(dataset.cases["report"]) if labeller and "report" in dataset.cases else dataset.findings
-    stated = stated.fillna(0).replace(-1, _CONCEPT_IF_UNCERTAIN[settings.uncertain]).rename(columns=column_key)
-    return stated.reindex(columns=list(map(column_key, names)), fill_value=-1).to_numpy(np.int8)
+    flags = concept_flags(stated, names).replace(-1, _CONCEPT_IF_UNCERTAIN[settings.uncertain])
+    return flags.fillna(-1).to_numpy(np.int8)
+
+
+def concept_flags(stated: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
+    """The columns for these concepts, however they are spelt. Unmentioned is 0, and a missing column NaN."""
+    return stated.fillna(0).rename(columns=column_key).reindex(columns=list(map(column_key, names)))
 
 
 def _patients(cases: pd.DataFrame) -> pd.Series:

@@ -1,19 +1,54 @@
 """The settings of the ClinicXAI study. `presets.toml` holds their values."""
 
+from pathlib import PurePath
 from typing import Literal, Self
 
-from pydantic import Field, PositiveFloat, SerializationInfo, field_serializer, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, SerializationInfo, field_serializer, model_validator
 
+from raddata import Preprocessing
 from raddata.cohort import Uncertain
 from radtrain import Architecture, Schedule
 from radxai.settings import Section, StudySettings
 
 
-class Reports(Section):
-    """How concepts are read from reports."""
+class Saliency(Section):
+    """Figures 2 and 3."""
 
-    vocabulary: str = "clinicxai"
-    rules: str = "default"
+    cases: PositiveInt
+    """Test images for Figure 2a, and as many boxed images for Figure 2b, explained by all three methods."""
+    gradcam_cases: PositiveInt = 1000
+    """Boxed images behind Grad-CAM's hit rate, which is cheap."""
+    lime_samples: PositiveInt = 1000
+    lime_segments: PositiveInt = 150
+    shap_samples: PositiveInt = 100
+    box_rule: Literal["union", "majority", "fusion"] = "union"
+
+
+class Attacks(Section):
+    """Figure 7."""
+
+    cases_per_class: PositiveInt
+    grey_levels: PositiveFloat = 4
+    """The largest budget, of 255."""
+    pgd_steps: PositiveInt = 10
+    simba_cases_per_class: PositiveInt
+    simba_queries: PositiveInt
+    check_cases: PositiveInt = 16
+    check_queries: PositiveInt = 200
+
+
+class Hardening(Section):
+    """Adversarial fine-tuning of the chosen bottleneck."""
+
+    method: Literal["online", "fixed"] = "online"
+    """`online` attacks each batch afresh with PGD. `fixed` is the paper's set, made once from validation images."""
+    training: Schedule
+    grey_levels: PositiveFloat = 4
+    steps: PositiveInt = 3
+    clean_weight: float = Field(0.5, ge=0, lt=1)
+    images_per_class: PositiveInt | None = None
+    pretraining: Schedule | None = None
+    """First learn to find inserted lesions under attack, which is far cheaper on patches than on whole images."""
 
 
 class Settings(StudySettings):
@@ -25,7 +60,8 @@ class Settings(StudySettings):
     uncertain: Uncertain = "exclude"
     undersample: bool = True
     crop_borders: bool = True
-    reports: Reports = Reports()
+    vocabulary: str = "clinicxai"
+    rules: str = "default"
     concepts: tuple[str, ...] = ()
     """Columns to use as concepts, in place of reports or of every column of flags."""
 
@@ -36,10 +72,22 @@ class Settings(StudySettings):
     training: Schedule
     training_crop: float = Field(1, ge=0.5, le=1)
     early_stopping: bool = True
+    bottleneck: Literal["independent", "sequential", "joint"] = "independent"
     head: Literal["tree", "svm", "mlp"] = "tree"
     deciding_concept_weight: PositiveFloat = 1
     """How much more the concepts on which the label turns weigh in the concept loss."""
+    calibrate_from: PositiveInt = 30
+    """A concept is Platt-scaled if this many validation images show it; fewer would add more noise than they remove."""
+    xcb: bool = True
+
+    saliency: Saliency
+    attacks: Attacks
+    hardening: Hardening
     examples: int = Field(12, ge=0, le=200)
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        return Preprocessing(self.network.size, self.crop_borders)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -49,6 +97,6 @@ class Settings(StudySettings):
             raise ValueError("the paper's protocol makes its own split, so it cannot keep a given one")
         return self
 
-    @field_serializer("weights")
-    def _without_paths(self, weights: str, info: SerializationInfo) -> str:
-        return "a local file" if info.context == "public" and weights not in {"hub", "random"} else weights
+    @field_serializer("weights", "vocabulary", "rules")
+    def _without_folders(self, name_or_path: str, info: SerializationInfo) -> str:
+        return PurePath(name_or_path).name if info.context == "public" else name_or_path

@@ -1,4 +1,4 @@
-"""Fit: on each fold, the bottleneck and the black box, from the same start and on the same schedule."""
+"""Fit: on each fold, every model from the same start and on the same schedule."""
 
 import shutil
 from collections.abc import Callable
@@ -8,16 +8,25 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from numpy.typing import NDArray
+from torch import Tensor, nn
 
-from cbm import HEADS, BalancedConceptLoss, ConceptBottleneck, TreeHead
-from radcore.decisions import probabilities
-from radcore.files import atomic_path
+from cbm import (
+    HEADS,
+    BalancedConceptLoss,
+    ConceptBottleneck,
+    JointObjective,
+    TreeHead,
+    WordVocabulary,
+    Xcb,
+    XcbObjective,
+)
+from radcore import InputError
 from raddata import Fold
 from radtrain import (
     Classifier,
     Examples,
-    InsertedLesions,
+    LesionFinder,
     Network,
     Supervised,
     balanced_cross_entropy,
@@ -28,31 +37,21 @@ from radtrain import (
     read_model,
     save_model,
 )
-from radtrain.examples import Rows
+from radtrain.examples import Objective, Rows
 from radtrain.loop import fit
-from radtrain.objectives import Loss
-from radxai.models import Model, Trained, load_model, network_of
+from radtrain.objectives import balanced_class_weights, cropped
+from radxai.models import Model, Trained
 from radxai.run import Run
+from radxai.stages import kept_tensors
 from radxai.studies.clinicxai.data import Problem
+from radxai.studies.clinicxai.outcome import NAMES, Fitted, class_scores
 from radxai.studies.clinicxai.settings import Settings
 from xaieval.classification import mean_auc
 
 
 @dataclass(frozen=True)
-class Fitted:
-    """One model of one fold: where it is saved, and its network's logits."""
-
-    folder: Path
-    validation_logits: Tensor
-    test_logits: Tensor
-
-    def load(self) -> Model:
-        return load_model(self.folder).model
-
-
-@dataclass(frozen=True)
 class FoldTrainer:
-    """Trains what a fold still lacks."""
+    """Trains what a fold still lacks. Only the stages after the frozen stem train, on the stem's cached output."""
 
     run: Run
     settings: Settings
@@ -69,59 +68,86 @@ class FoldTrainer:
 
     def train_all(self) -> dict[str, Fitted]:
         """Each model by name."""
-        fitted = {"cbm": self._stage("cbm", self._bottleneck), "baseline": self._stage("baseline", self._baseline)}
+        classes = len(self.problem.classes)
+        fitted = {
+            "cbm": self._stage("cbm", len(self.problem.concept_names), self._bottleneck),
+            "baseline": self._stage("baseline", 1 if classes == 2 else classes, self._baseline),
+        }
+        if self.settings.xcb and self.problem.labeller:
+            fitted["xcb"] = self._stage("xcb", 1, self._xcb)
         shutil.rmtree(self.work, ignore_errors=True)
         return fitted
 
-    def _bottleneck(self) -> ConceptBottleneck:
-        problem, fold, seed = self.problem, self.fold, self.settings.seed
-        concepts, labels = problem.concepts[fold.train], problem.labels[fold.train]
-        raised = concepts != 0  # to the label head, a finding that a report only suspects is there
-        deciding = TreeHead.fit(raised, labels, seed).routes.any(dim=0)
-        loss = BalancedConceptLoss(concepts, torch.where(deciding, self.settings.deciding_concept_weight, 1))
-        head = HEADS[self.settings.head].fit(raised, labels, seed)
+    def _bottleneck(self, network: Network) -> ConceptBottleneck:
+        problem, fold, settings = self.problem, self.fold, self.settings
+        labels = problem.labels[fold.train]
+        head = HEADS[settings.head].fit(problem.raised_concepts[fold.train], labels, settings.seed)
         # Undersampling thins each fold differently, so the prior comes from all cases outside the test part.
         prior = BalancedConceptLoss(np.delete(problem.concepts, fold.test, axis=0)).prior_logits
-        network = self._new_network(len(problem.concept_names))
         model = ConceptBottleneck(network, head, problem.concept_names, problem.classes, prior)
-        logits = self._fit("cbm", model, loss, problem.concepts)
-        model.choose_thresholds(model.scores_from_logits(logits), problem.concepts[fold.validation])
+        loss = concept_loss(problem, fold.train, settings)
+        objective: Objective = Supervised(network, loss)
+        if settings.bottleneck == "joint":
+            objective = JointObjective(model, loss, class_weights=balanced_class_weights(labels))
+        self._fit("cbm", model, objective, targets=problem.concepts, labels=problem.labels)
+        settle_concepts(model, self._logits(model, fold.validation), problem.concepts[fold.validation], settings)
+        if settings.bottleneck == "sequential":
+            model.refit_head(
+                model.scores_from_logits(self._logits(model, fold.train).to(self.run.device)), labels, settings.seed
+            )
         return model
 
-    def _baseline(self) -> Classifier:
-        labels, classes = self.problem.labels, self.problem.classes
-        model = Classifier(self._new_network(1 if len(classes) == 2 else len(classes)), classes)
-        logits = self._fit("baseline", model, balanced_cross_entropy(labels[self.fold.train]), labels)
-        model.choose_threshold(logits, labels[self.fold.validation])
+    def _baseline(self, network: Network) -> Classifier:
+        labels, fold, model = self.problem.labels, self.fold, Classifier(network, self.problem.classes)
+        self._fit("baseline", model, Supervised(network, balanced_cross_entropy(labels[fold.train])), targets=labels)
+        model.choose_threshold(self._logits(model, fold.validation), labels[fold.validation])
         return model
 
-    def _stage(self, name: str, train: Callable[[], Model]) -> Fitted:
-        """Train and save a model, unless an earlier call did. Its folder is written last, and marks it finished."""
+    def _xcb(self, network: Network) -> Xcb:
+        problem, train = self.problem, self.fold.train
+        reports = problem.cases["report"].fillna("")
+        try:
+            vocabulary = WordVocabulary.fit(reports.iloc[train])
+        except ValueError as error:
+            raise InputError("The reports are too few or too varied for XCBs. Set xcb = false.") from error
+        tokens = vocabulary.encode(reports)
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(self.settings.seed)
+            model = Xcb(network.backbone, network.head.linear.in_features, vocabulary, problem.classes)
+        objective = XcbObjective(model, class_weights=balanced_class_weights(problem.labels[train]))
+        self._fit("xcb", model, objective, tokens=tokens, targets=problem.labels)
+        model.name_concepts(tokens[train])
+        return model
+
+    def _stage(self, name: str, outputs: int, recipe: Callable[[Network], Model]) -> Fitted:
+        """Train and save a model, unless an earlier call did."""
+
+        def train() -> dict[str, Tensor]:
+            network = self._new_network(outputs)
+            model = recipe(network.after_stem())
+            logits = {part: self._logits(model, getattr(self.fold, part)) for part in ("validation", "test")}
+            if isinstance(model, Xcb):
+                model.backbone = network.backbone
+            else:
+                model.network = network
+            Trained(model, self.settings.network, self.settings.preprocessing).save(folder)
+            return logits
+
         folder = self.run.folder / "models" / name / str(self.number)
-        file = self.run.folder / "private" / "logits" / f"{name}-{self.number}.npz"
-        if not (has_model(folder) and file.exists()):
-            model = train()
-            parts = {part: self._logits(model, getattr(self.fold, part)).numpy() for part in ("validation", "test")}
-            with atomic_path(file) as scratch:
-                np.savez(scratch, validation=parts["validation"], test=parts["test"])
-            Trained(model, self.settings.network, self.problem.preprocessing).save(folder)
-        with np.load(file) as logits:
-            return Fitted(folder, torch.from_numpy(logits["validation"]), torch.from_numpy(logits["test"]))
+        return Fitted(self.number, folder, **kept_tensors(self.run, f"{name}-{self.number}", train))
 
-    def _fit(self, name: str, model: Model, loss: Loss, targets: Rows) -> Tensor:
-        """Train the model's network, and return its validation logits."""
-        network, fold, settings = network_of(model).after_stem(), self.fold, self.settings
-        examples = Examples(fold.train, images=self._inputs, targets=targets)
-        self._say(f"training {name} on {len(fold.train):,} images")
+    def _fit(self, name: str, model: Model, objective: Objective, **targets: Rows) -> None:
+        fold, settings = self.fold, self.settings
 
         def validation_auc() -> float:
-            return mean_auc(
-                self.problem.labels[fold.validation], class_scores(model, self._logits(model, fold.validation))
-            )
+            logits = self._logits(model, fold.validation).to(self.run.device)
+            return mean_auc(self.problem.labels[fold.validation], class_scores(model, logits).cpu())
 
+        examples = Examples(fold.train, images=self._inputs, **targets)
+        self._say(f"training {NAMES[name]} on {len(fold.train):,} images")
         fit(
-            network,
-            Supervised(network, loss, settings.training_crop),
+            model,
+            lambda batch: objective(cropped(batch, settings.training_crop)),
             examples,
             settings.training,
             validate=validation_auc if settings.early_stopping else None,
@@ -129,10 +155,10 @@ class FoldTrainer:
             device=self.run.device,
             seed=settings.seed,
         )
-        return self._logits(model, fold.validation)
 
-    def _logits(self, model: Model, positions: np.ndarray) -> Tensor:
-        return predict(network_of(model).after_stem(), self._inputs, positions, self.settings.training.batch_size)
+    def _logits(self, model: Model, positions: NDArray[np.int64]) -> Tensor:
+        network = _XcbConcepts(model) if isinstance(model, Xcb) else model.network
+        return predict(network, self._inputs, positions, self.settings.training.batch_size)
 
     def _new_network(self, outputs: int) -> Network:
         network = build_network(self.settings.network, outputs, self.settings.weights, self.settings.seed)
@@ -142,7 +168,7 @@ class FoldTrainer:
 
     @cached_property
     def _pretrained_backbone(self) -> dict[str, Tensor]:
-        """The backbone after pre-training on this fold's training images, which both models start from."""
+        """The backbone after pre-training on this fold's training images, which every model starts from."""
         settings, folder = self.settings, self.work / "pretrained"
         if settings.pretraining is None:
             return {}
@@ -151,7 +177,7 @@ class FoldTrainer:
             network = build_network(replace(settings.network, frozen_through=""), 1, settings.weights, settings.seed)
             fit(
                 network,
-                InsertedLesions(network),
+                LesionFinder(network).objective,
                 Examples(self.fold.train, images=self.problem.images),
                 settings.pretraining,
                 checkpoint=self.work / "pretraining.ckpt",
@@ -173,8 +199,23 @@ class FoldTrainer:
         self.run.say(f"Fold {self.number + 1} of {len(self.problem.folds)}: {message}")
 
 
-def class_scores(model: Model, logits: Tensor) -> Tensor:
-    """Class probabilities from the network's logits. For a tree, its expected output under the concept scores."""
-    if isinstance(model, ConceptBottleneck):
-        return model.label_head(model.scores_from_logits(logits))
-    return probabilities(logits)
+def concept_loss(problem: Problem, train: NDArray[np.int64], settings: Settings) -> BalancedConceptLoss:
+    """Balanced on these cases, with more weight on the concepts that a tree needs for the label."""
+    deciding = TreeHead.fit(problem.raised_concepts[train], problem.labels[train], settings.seed).routes.any(dim=0)
+    return BalancedConceptLoss(problem.concepts[train], torch.where(deciding, settings.deciding_concept_weight, 1))
+
+
+def settle_concepts(model: ConceptBottleneck, logits: Tensor, concepts: NDArray[np.int8], settings: Settings) -> None:
+    """Calibrate the scores and choose the thresholds, from the validation cases' logits and concepts."""
+    common = (concepts == 1).sum(axis=0) >= settings.calibrate_from
+    scores = model.calibrate(model.scores_from_logits(logits.to(model.offsets.device)), np.where(common, concepts, -1))
+    model.choose_thresholds(scores, concepts)
+
+
+class _XcbConcepts(nn.Module):
+    def __init__(self, model: Xcb) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.model.concept_logits(inputs)

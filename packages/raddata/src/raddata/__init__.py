@@ -1,7 +1,7 @@
 """Radiology files to a table of cases and to tensors, with patient-level splits and phantoms."""
 
 from raddata.cache import CachedImages, UnreadableImages, cache_images
-from raddata.cohort import Cohort, lesion_cohort
+from raddata.cohort import Cohort, lesion_cohort, single_finding_cohort
 from raddata.dataset import Dataset
 from raddata.geometry import Crop, Preprocessing
 from raddata.images import read_image
@@ -24,5 +24,6 @@ __all__ = [
     "read_dataset",
     "read_image",
     "set_apart",
+    "single_finding_cohort",
     "supplied_fold",
 ]

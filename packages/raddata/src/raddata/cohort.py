@@ -1,5 +1,6 @@
 """The ClinicXAI cohort: which images take part, and each one's class."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -8,11 +9,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from radcore import InputError
+from radcore.rows import column_key
 from raddata.dataset import Dataset
 
 Uncertain = Literal["exclude", "positive", "negative"]
 
-LESION_FINDINGS = ("Lung Lesion", "Mass", "Nodule")
+LESION_FINDINGS = ("Lung Lesion", "Mass", "Nodule", "Nodule/Mass")
+_CLASS_FINDINGS = {
+    "Healthy": ("No Finding",),
+    "Lung Cancer": LESION_FINDINGS,
+    "Effusion": ("Effusion", "Pleural Effusion"),
+}
 _UNCERTAIN_VALUE = {"exclude": -1.0, "positive": 1.0, "negative": 0.0}
 _NEGATIVE_NAMES = {"0", "-1", "no", "n", "false", "negative", "normal", "healthy", "no finding", "benign", "control"}
 MAX_CLASSES = 100
@@ -50,18 +57,9 @@ def lesion_cohort(dataset: Dataset, uncertain: Uncertain = "exclude") -> Cohort:
     - With reports: PA views, Lung Lesion against No Finding, as in the paper.
     - With findings alone: every PA view, a lesion against all the rest.
     """
-    if "report" in dataset.cases:
-        dataset = dataset.keep(dataset.cases["report"].notna(), "no report")
     if "label" in dataset.cases:
-        return _own_classes(dataset, uncertain)
-    if "view" in dataset.cases:
-        dataset = dataset.keep(dataset.cases["view"] == "PA", "not a PA view")
-    else:
-        dataset = dataset.noting("The data set does not give views, so lateral images are included.")
-    names = [name for name in LESION_FINDINGS if name in dataset.findings]
-    if not names:
-        raise InputError(f"{dataset.source}: {dataset.name} has none of the findings {', '.join(LESION_FINDINGS)}.")
-    dataset = dataset.keep(dataset.findings.notna().any(axis=1), "no labels")
+        return _own_classes(_with_reports(dataset), uncertain)
+    dataset, names = _labelled_frontals(dataset), _findings_of("Lung Cancer", dataset)
     stated = dataset.findings[names].replace(-1.0, _UNCERTAIN_VALUE[uncertain])
     lesion, doubted = (stated == 1).any(axis=1), (dataset.findings[names] == -1).any(axis=1)
     positive = " or ".join(names)
@@ -79,6 +77,43 @@ def lesion_cohort(dataset: Dataset, uncertain: Uncertain = "exclude") -> Cohort:
     dataset = dataset.keep(lesion | ~(stated == -1).any(axis=1), "uncertain label")
     dataset = dataset.keep(dataset.cases["label"].notna(), f"neither {positive} nor {negative}")
     return Cohort(dataset, (negative, positive))
+
+
+def single_finding_cohort(dataset: Dataset, classes: Sequence[str], uncertain: Uncertain = "exclude") -> Cohort:
+    """PA views that have exactly one of the classes, each named after a finding. Own labels are kept as they are."""
+    if "label" in dataset.cases:
+        return lesion_cohort(dataset, uncertain)
+    dataset = _labelled_frontals(dataset)
+    stated = dataset.findings.replace(-1.0, _UNCERTAIN_VALUE[uncertain])
+    present, doubted = (
+        pd.DataFrame({name: (stated[_findings_of(name, dataset)] == value).any(axis=1) for name in classes})
+        for value in (1, -1)
+    )
+    dataset = replace(dataset, cases=dataset.cases.assign(label=present.idxmax(axis=1)))
+    single = (present.sum(axis=1) == 1) & ~(doubted & ~present).any(axis=1)
+    return Cohort(dataset.keep(single, "not certainly in exactly one class"), tuple(classes))
+
+
+def _with_reports(dataset: Dataset) -> Dataset:
+    return dataset.keep(dataset.cases["report"].notna(), "no report") if "report" in dataset.cases else dataset
+
+
+def _labelled_frontals(dataset: Dataset) -> Dataset:
+    dataset = _with_reports(dataset)
+    if "view" in dataset.cases:
+        dataset = dataset.keep(dataset.cases["view"] == "PA", "not a PA view")
+    else:
+        dataset = dataset.noting("The data set does not give views, so every image is used.")
+    return dataset.keep(dataset.findings.notna().any(axis=1), "no labels")
+
+
+def _findings_of(name: str, dataset: Dataset) -> list[str]:
+    """The data set's columns for a class."""
+    spellings = _CLASS_FINDINGS.get(name, (name,))
+    columns = [str(column) for column in dataset.findings if column_key(str(column)) in map(column_key, spellings)]
+    if not columns:
+        raise InputError(f"{dataset.source}: {dataset.name} has no finding named {' or '.join(spellings)}.")
+    return columns
 
 
 def _own_classes(dataset: Dataset, uncertain: Uncertain) -> Cohort:

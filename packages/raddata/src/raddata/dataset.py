@@ -38,12 +38,12 @@ class Dataset:
         kept = np.asarray(rows, dtype=bool)
         if kept.all():
             return self
-        return replace(
-            self,
-            cases=self.cases[kept].reset_index(drop=True),
-            findings=self.findings[kept].reset_index(drop=True),
-            left_out=(*self.left_out, (otherwise, int((~kept).sum()))),
-        )
+        return replace(self.take(np.flatnonzero(kept)), left_out=(*self.left_out, (otherwise, int((~kept).sum()))))
+
+    def take(self, positions: ArrayLike) -> "Dataset":
+        """These rows in this order, renumbered from 0."""
+        cases, findings = (table.iloc[np.asarray(positions)] for table in (self.cases, self.findings))
+        return replace(self, cases=cases.reset_index(drop=True), findings=findings.reset_index(drop=True))
 
     def noting(self, note: str) -> "Dataset":
         """The same data with one more note."""

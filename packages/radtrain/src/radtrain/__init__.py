@@ -8,7 +8,7 @@ from radtrain.examples import Examples, predict
 from radtrain.features import cache_features
 from radtrain.folders import has_model, read_model, save_model
 from radtrain.hardware import pick_device
-from radtrain.insertion import InsertedLesions
+from radtrain.insertion import LesionFinder
 from radtrain.network import Architecture, Network, build_network
 from radtrain.objectives import Supervised, balanced_cross_entropy
 from radtrain.schedule import Schedule
@@ -17,7 +17,7 @@ __all__ = [
     "Architecture",
     "Classifier",
     "Examples",
-    "InsertedLesions",
+    "LesionFinder",
     "Network",
     "Schedule",
     "Supervised",

@@ -5,10 +5,9 @@ Inserted ones are unlimited, come with their place, and on patches cost a tenth 
 """
 
 import math
-from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.transforms.v2.functional import gaussian_blur
 
@@ -17,29 +16,48 @@ from radtrain.network import Network
 
 # Lengths are shares of the image's side.
 _PATCH = 5 / 16
-_RADII = (0.01, 0.08)
+_RADII = (0.01, 0.0625)
 _TYPICAL_RADIUS = 0.02
 _LOWEST_TOP = 0.57  # patches stop short of the abdomen
+_PATCHES_PER_IMAGE = 4
+_LESIONS_PER_PATCH = 2
 _INSERTED_SHARE = 0.6
 _PRIOR_LOGIT = -3.0
 
 
-@dataclass(frozen=True)
-class InsertedLesions:
-    """An objective on batches of `images`, for a network with one output, scored at each place of its map."""
+class LesionFinder(nn.Module):
+    """A network with one output, scored at each place of its map. It trains the network that it is given."""
 
-    network: Network
-    patches_per_image: int = 4
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
 
-    def __call__(self, batch: Batch) -> dict[str, Tensor]:
-        images = batch["images"]
-        with torch.autocast(images.device.type, enabled=False):
-            patches, masks = insert_lesions(_patches(images, self.patches_per_image), images.shape[-1])
-            patches = (patches - 0.5) * _uniform(patches, 0.8, 1.25) + _uniform(patches, 0.42, 0.58)
-        logits = self.network.head.maps(self.network.backbone(patches)).float() + _PRIOR_LOGIT
-        cover = functional.adaptive_avg_pool2d(masks.float(), (logits.shape[2], logits.shape[3]))
-        targets = cover / cover.amax(dim=(2, 3), keepdim=True).clamp(min=1e-6)
-        return {"insertion": functional.binary_cross_entropy_with_logits(logits, targets)}
+    def forward(self, patches: Tensor) -> Tensor:
+        return self.network.head.maps(self.network.backbone(patches)).float() + _PRIOR_LOGIT
+
+    def objective(self, batch: Batch) -> dict[str, Tensor]:
+        """The loss on a batch of whole `images`."""
+        inserted = inserted_patches(batch)
+        return {"insertion": insertion_loss(self(inserted["images"]), inserted["targets"])}
+
+
+def inserted_patches(batch: Batch) -> Batch:
+    """From whole `images` to patches with lesions (`images`) and their masks (`targets`)."""
+    images = batch["images"]
+    with torch.autocast(images.device.type, enabled=False):
+        patches, masks = _patches(images), []
+        for _ in range(_LESIONS_PER_PATCH):
+            patches, mask = insert_lesions(patches, images.shape[-1])
+            masks.append(mask)
+        patches = (patches - 0.5) * _uniform(patches, 0.8, 1.25) + _uniform(patches, 0.42, 0.58)
+    return {"images": patches.clamp(0, 1), "targets": torch.stack(masks, dim=1)[:, :, 0]}
+
+
+def insertion_loss(logits: Tensor, masks: Tensor) -> Tensor:
+    """Cross-entropy at each place of the map. However small a lesion, the place with most of it has the target 1."""
+    cover = functional.adaptive_avg_pool2d(masks.float(), (logits.shape[2], logits.shape[3]))
+    targets = (cover / cover.amax(dim=(2, 3), keepdim=True).clamp(min=1e-6)).amax(dim=1, keepdim=True)
+    return functional.binary_cross_entropy_with_logits(logits, targets)
 
 
 def insert_lesions(patches: Tensor, image_side: int) -> tuple[Tensor, Tensor]:
@@ -48,21 +66,23 @@ def insert_lesions(patches: Tensor, image_side: int) -> tuple[Tensor, Tensor]:
     steps = torch.arange(side, device=patches.device)
     radius = _uniform(patches, *map(math.log, _RADII)).exp()
     stretch = _uniform(patches, -0.22, 0.22).exp()
-    down, across = (grid - side * _uniform(patches, 0.2, 0.8) for grid in (steps[:, None], steps))
+    down, across = (grid - side * _uniform(patches, 0.125, 0.875) for grid in (steps[:, None], steps))
     lobes = functional.interpolate(torch.randn(len(patches), 1, 10, 10, device=patches.device), side, mode="bicubic")
     distance = torch.hypot(down / stretch, across * stretch) / (radius * image_side)
     distance = distance * (1 + _uniform(patches, 0.03, 0.2) * lobes)
     thickness = gaussian_blur((1 - distance**2).clamp(min=0) ** _uniform(patches, 0.3, 1), [3, 3], [0.85, 0.85])
     thickness = thickness * (_uniform(patches, 0, 1) < _INSERTED_SHARE)
-    density = (_uniform(patches, 0.12, 0.4) * (radius / _TYPICAL_RADIUS) ** 0.45).clamp(max=0.85)
+    density = _uniform(patches, 0.09, 0.32) * (radius / _TYPICAL_RADIUS) ** 0.45
     # Dark lung gains more brightness from the same tissue than the bright mediastinum does.
     return patches + (0.92 - patches).clamp(min=0.03) * thickness * density, thickness > 0.25
 
 
-def _patches(images: Tensor, per_image: int) -> Tensor:
+def _patches(images: Tensor) -> Tensor:
+    """Cut at random, every other one from the mirrored image."""
     full, side = images.shape[-1], round(images.shape[-1] * _PATCH)
-    corners = (torch.rand(len(images) * per_image, 2) * torch.tensor([_LOWEST_TOP * full, full - side])).long().tolist()
-    cuts = [images[at // per_image, :, top : top + side, left : left + side] for at, (top, left) in enumerate(corners)]
+    sources = torch.cat([images, images.flip(3)]).unbind() * (_PATCHES_PER_IMAGE // 2)
+    corners = (torch.rand(len(sources), 2) * torch.tensor([_LOWEST_TOP * full, full - side])).long().tolist()
+    cuts = [image[:, top : top + side, left : left + side] for image, (top, left) in zip(sources, corners, strict=True)]
     return torch.stack(cuts)
 
 

@@ -29,17 +29,27 @@ class Supervised:
     """Train on random crops with this share of each side. It serves images and cached feature maps alike."""
 
     def __call__(self, batch: Batch) -> dict[str, Tensor]:
-        inputs = batch["images"].float()
-        if self.crop < 1:
-            inputs = RandomCrop([round(side * self.crop) for side in inputs.shape[2:]])(inputs)
-        logits = self.network.all_logits(inputs.contiguous(memory_format=torch.channels_last))
+        logits = self.network.all_logits(cropped(batch, self.crop)["images"])
         return {head: _HEAD_WEIGHTS[head] * self.loss(values, batch["targets"]) for head, values in logits.items()}
 
 
-def balanced_cross_entropy(training_labels: ArrayLike) -> Loss:
-    """Cross-entropy, on one logit or one per class, in which every class weighs the same in total."""
+def cropped(batch: Batch, share: float) -> Batch:
+    """The batch with its `images` in float32, cut at random to this share of each side."""
+    inputs = batch["images"]
+    if share < 1:
+        inputs = RandomCrop([round(side * share) for side in inputs.shape[2:]])(inputs)
+    return batch | {"images": inputs.float().contiguous(memory_format=torch.channels_last)}
+
+
+def balanced_class_weights(training_labels: ArrayLike) -> Tensor:
+    """A weight for each class, such that every class weighs the same in total."""
     counts = torch.as_tensor(training_labels).bincount()
-    weights = counts.sum() / (len(counts) * counts.clamp(min=1))
+    return counts.sum() / (len(counts) * counts.clamp(min=1))
+
+
+def balanced_cross_entropy(training_labels: ArrayLike) -> Loss:
+    """Cross-entropy, on one logit or one per class, with `balanced_class_weights`."""
+    weights = balanced_class_weights(training_labels)
 
     def loss(logits: Tensor, labels: Tensor) -> Tensor:
         per_case = functional.cross_entropy(class_logits(logits.float()), labels, reduction="none")

@@ -18,7 +18,7 @@ class Schedule:
     batch_size: int = 16
     learning_rate: float = 1e-4
     head_rate_factor: float = 1.0
-    """Multiplies the rate of the model's `head`, which starts untrained."""
+    """Multiplies the rate of all that lies outside the model's `backbone`, and so starts untrained."""
     weight_decay: float = 0.05
     patience: int = 5
 
@@ -33,7 +33,7 @@ class Schedule:
         groups: dict[float, list[nn.Parameter]] = {}
         for name, parameter in model.named_parameters():
             if parameter.requires_grad:
-                groups.setdefault(self.head_rate_factor if "head" in name.split(".") else 1, []).append(parameter)
+                groups.setdefault(1 if "backbone" in name.split(".") else self.head_rate_factor, []).append(parameter)
         optimiser = torch.optim.AdamW(
             [{"params": members, "lr": self.learning_rate * factor} for factor, members in groups.items()],
             weight_decay=self.weight_decay,

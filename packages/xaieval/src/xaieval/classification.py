@@ -18,7 +18,7 @@ def classification_report(
     resamples: int = 1000,
     seed: int = 0,
 ) -> dict[str, Estimate]:
-    """`precision`, `recall`, `f1`, `auc`, `accuracy`, and `accuracy: NAME` for each class.
+    """`precision`, `recall`, `f1`, `auc`, `accuracy`, `balanced_accuracy`, and `accuracy: NAME` for each class.
 
     `labels` and `predictions` are positions in `classes`, and `scores` has a column for each. With two classes the
     first four figures are the second class's; with more they are means over the classes, each against the rest.
@@ -38,6 +38,7 @@ def classification_report(
             "f1": ratio(2 * hits, actual + predicted)[:, scored].mean(axis=1),
             "auc": np.mean([ranking.auc(weights) for ranking in rankings], axis=0),
             "accuracy": ratio(hits.sum(axis=1), actual.sum(axis=1)),
+            "balanced_accuracy": recall.mean(axis=1),
             **{f"accuracy: {name}": recall[:, at] for at, name in enumerate(classes)},
         }
 
@@ -69,6 +70,25 @@ def auc_difference(
         return {"difference": first.auc(weights) - second.auc(weights)}
 
     return bootstrap(statistics, patients, resamples=resamples, seed=seed)["difference"]
+
+
+def class_averaged_mean(
+    values: ArrayLike,
+    labels: ArrayLike,
+    patients: ArrayLike,
+    classes: ArrayLike,
+    *,
+    resamples: int = 1000,
+    seed: int = 0,
+) -> Estimate:
+    """The mean over `classes` of each one's mean value; NaN if a class has no case."""
+    members = np.equal.outer(np.asarray(labels), np.asarray(classes)).astype(np.float64)
+    totals = members * np.asarray(values, dtype=np.float64)[:, None]
+
+    def statistics(weights: Floats) -> dict[str, Floats]:
+        return {"mean": ratio(weights @ totals, weights @ members).mean(axis=1)}
+
+    return bootstrap(statistics, patients, resamples=resamples, seed=seed)["mean"]
 
 
 class _Ranking:

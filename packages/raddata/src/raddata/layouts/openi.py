@@ -16,6 +16,10 @@ from raddata.folder import Folder
 
 NAME = "Open-I"
 _VIEWS = {"frontal": "PA", "lateral": "LATERAL"}  # the collection is of PA and lateral examinations
+_MESH_TERMS = {
+    "Lung Lesion": "nodule|mass",
+    **{name: name.casefold() for name in ("Cardiomegaly", "Pleural Effusion", "Pneumonia", "Pneumothorax")},
+}
 _XML_NAME = re.compile(r"(?:^|/)\d+\.xml$", re.IGNORECASE)
 
 
@@ -37,8 +41,8 @@ def read(folder: Folder) -> Dataset | None:
     sections = "FINDINGS: " + cases.pop("findings") + "\n\nIMPRESSION: " + cases.pop("impression")
     cases["report"] = sections.where(sections != "FINDINGS: \n\nIMPRESSION: ")
     terms = cases.pop("mesh").str.casefold()
-    lesion = terms.str.contains(r"(?:^|;)\s*(?:nodule|mass)\s*(?:/|;|$)")
-    findings = pd.DataFrame({"Lung Lesion": lesion, "No Finding": terms == "normal"}, dtype=float)
+    coded = {name: terms.str.contains(rf"(?:^|;)\s*(?:{term})\s*(?:/|;|$)") for name, term in _MESH_TERMS.items()}
+    findings = pd.DataFrame({**coded, "No Finding": terms == "normal"}, dtype=float)
     note = "Lung Lesion is a report coded with the MeSH term Nodule or Mass; No Finding is one coded normal."
     return Dataset(NAME, folder.root, cases, findings, notes=(note,))
 

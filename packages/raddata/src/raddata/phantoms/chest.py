@@ -12,6 +12,7 @@ from raddata.phantoms.canvas import Canvas, Layer, band, edge
 LESIONS = ("mass", "nodule", "hilum", "adenopathy", "metastases")
 MIMICS = ("granuloma", "nipple")
 """Harmless spots that resemble nodules."""
+OTHER_DISEASES = {"pneumonia": "Pneumonia", "effusion": "Pleural Effusion", "pneumothorax": "Pneumothorax"}
 _HILUM_X, _HILUM_Y = 0.21, -0.1
 
 
@@ -43,6 +44,12 @@ def plant(kind: str, generator: np.random.Generator) -> Spot:
         return Spot(kind, side * (_HILUM_X + 0.04), _HILUM_Y + uniform(-0.04, 0.04), uniform(0.08, 0.13), density)
     if kind == "adenopathy":
         return Spot(kind, side * 0.15, uniform(-0.48, -0.34), uniform(0.08, 0.12), density + 0.06)
+    if kind == "pneumonia":
+        return Spot(kind, side * uniform(0.42, 0.52), uniform(-0.3, 0.3), uniform(0.2, 0.3), density + 0.05)
+    if kind == "effusion":
+        return Spot(kind, side * 0.7, uniform(0.2, 0.4), 0.3, 0.45)
+    if kind == "pneumothorax":
+        return Spot(kind, side * 0.25, uniform(0.0, 0.15), uniform(0.4, 0.48), -0.6 * density)
     if kind == "nipple":
         return Spot(kind, side * uniform(0.45, 0.55), uniform(0.2, 0.3), 0.03, 0.1)
     radius = {"mass": uniform(0.1, 0.16), "granuloma": uniform(0.012, 0.02)}.get(kind, uniform(0.04, 0.065))
@@ -59,6 +66,9 @@ def draw_chest(
     attenuation, lungs = _body(canvas, anatomy)
     mask = np.zeros((size, size), dtype=bool)
     for spot in spots:
+        if spot.kind in OTHER_DISEASES:
+            attenuation += spot.density * _disease(canvas, spot, generator) * lungs
+            continue
         for shape in _shapes(canvas, spot, generator):
             attenuation += spot.density * shape * (0.25 + 0.75 * lungs)
             mask |= (shape > 0.4) & (spot.kind in LESIONS)
@@ -134,3 +144,14 @@ def _shapes(canvas: Canvas, spot: Spot, generator: np.random.Generator) -> list[
         radius = canvas.radius(part.x, part.y, part.radius, height) * (1 + 0.1 * canvas.texture(generator, 20))
         shapes.append(edge(1 - radius, 0.12))
     return shapes
+
+
+def _disease(canvas: Canvas, spot: Spot, generator: np.random.Generator) -> Layer:
+    """Patchy consolidation, fluid with a meniscus, or a rim of air about a collapsed lung."""
+    same_side = canvas.x * spot.x > 0
+    if spot.kind == "effusion":
+        return edge(canvas.y - spot.y - 0.1 + 0.5 * np.abs(canvas.x) ** 4, 0.025) * same_side
+    if spot.kind == "pneumothorax":
+        return (1 - canvas.ellipse(spot.x, spot.y, spot.radius, 0.7, 0.006)) * same_side
+    cloud = canvas.ellipse(spot.x, spot.y, spot.radius, spot.radius, 0.06)
+    return cloud * (0.8 + 0.35 * canvas.texture(generator, 40))

@@ -29,12 +29,10 @@ def write_mimic_layout(phantoms: Iterable[Phantom], folder: Path) -> None:
             mask = f"masks/{image}.png" if phantom.lesions else ""
             if mask:
                 Image.fromarray(phantom.mask).save(folder / mask)
-            present = {"Lung Lesion": bool(phantom.lesions), "Cardiomegaly": phantom.large_heart}
-            present["No Finding"] = not any(present.values())
             rows.append(
                 {"dicom_id": image, "subject_id": subject, "study_id": study, "ViewPosition": phantom.view}
                 | {"split": _SPLITS[phantom.patient % 10], "sex": phantom.sex, "age": phantom.age, "mask": mask}
-                | {name: 1.0 if present.get(name) else None for name in FINDINGS}
+                | {name: 1.0 if name == phantom.finding else None for name in FINDINGS}
             )
     table = pd.DataFrame(rows)
     for name, columns in {

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from raddata.phantoms.chest import LESIONS, Spot
+from raddata.phantoms.chest import LESIONS, MIMICS, Spot
 
 _DESCRIPTIONS = {
     "mass": (
@@ -34,6 +34,9 @@ _DESCRIPTIONS = {
         "Many nodules in both lungs represent metastatic disease.",
         "Scattered bilateral pulmonary metastases.",
     ),
+    "pneumonia": ("Patchy opacity in the {side} {zone} zone, from pneumonia.", "There is {side} sided consolidation."),
+    "effusion": ("A {side} pleural effusion forms a meniscus.", "Pleural fluid blunts the {side} costophrenic angle."),
+    "pneumothorax": ("There is a {side} pneumothorax.", "Lung markings are absent at the {side} apex."),
     "granuloma": ("A tiny calcified granuloma lies in the {side} {zone} zone.",),
     "nipple": ("A nodular opacity at the {side} base is a nipple shadow.", "A {side} nipple shadow is noted."),
 }
@@ -76,11 +79,12 @@ def write_report(
         )
 
     described = [describe(spot) for spot in spots]
-    lesions = [text for text, spot in zip(described, spots, strict=True) if spot.kind in LESIONS]
+    lesions = [text for text, spot in zip(described, spots, strict=True) if spot.kind not in MIMICS]
     kinds = {spot.kind for spot in spots}
     if "metastases" in kinds:
         kinds |= {"nodule", "mass"}
-    findings = [*described, pick(_PLEURA), "The heart is enlarged." if large_heart else "Heart size is normal."]
+    findings = [*described, "The heart is enlarged." if large_heart else "Heart size is normal."]
+    findings += [] if kinds & {"effusion", "pneumothorax"} else [pick(_PLEURA)]
     findings += [pick(denials) for kind, denials in _DENIALS.items() if kind not in kinds and generator.random() < 0.3]
     findings += [] if lesions else [pick(_CLEAR)]
     impression = lesions[0] if lesions else "Cardiomegaly." if large_heart else pick(_NORMAL_IMPRESSIONS)
