@@ -141,6 +141,7 @@ def test_negatives_hold_lung_and_no_outline(patches):
 def test_an_unknown_neighbourhood_gives_no_negatives_and_a_missing_index_a_note(patches):
     (patches / "index.csv").write_text("patient_id,nodule,slice,matched,other_outline_boxes\nLIDC-IDRI-0001,0,1,0,\n")
     assert find_crops(patches).dataset.cases["label"].tolist() == ["Lesion"]
+    assert "does not place them: 1." in find_crops(patches).dataset.notes[-1]
     (patches / "index.csv").unlink()
     assert "no index.csv" in find_crops(patches).dataset.notes[-1]
     (patches / "LIDC-IDRI-0001/nodule-0/mask-2/slice-1.png").unlink()

@@ -50,7 +50,7 @@ def read_lidc_patches(
             nodules[file.parents[1]].append(file)
     index = folder.table("index")
     others = _other_outlines(index) if index else None
-    pieces, left_out = [], Counter[str]()
+    pieces, left_out, unlisted = [], Counter[str](), 0
     for nodule, files in nodules.items():
         try:
             file, image, votes = _fullest_slice(files, size)
@@ -66,6 +66,7 @@ def read_lidc_patches(
         centre = np.argwhere(lesion).mean(axis=0) + generator.integers(-shift, shift, 2, endpoint=True)
         corners = [np.rint(centre - (size - 1) / 2).astype(int).clip(0, np.subtract(image.shape, size))]
         boxes = np.empty((0, 4), np.int64) if others is None else others.get((name.casefold(), file.name.casefold()))
+        unlisted += boxes is None
         if boxes is not None:
             free = _free_corners(image, lesion, votes > 0, boxes, size)
             corners += list(generator.permutation(free)[:negatives])
@@ -77,6 +78,8 @@ def read_lidc_patches(
             pieces.append(Piece(dict(case), pixels, lesion[window].copy(), np.zeros((size, size), bool)))
     notes = [f"These are {size} px crops of lung CT, with nodules up to {shift} px off the centre."]
     notes += [f"Nodules left out: {reason} ({count:,})." for reason, count in left_out.items()]
+    if unlisted:
+        notes.append(f"Nodules that gave no negative crop, since the index does not place them: {unlisted:,}.")
     if others is None:
         notes.append("There is no index.csv, so a crop labelled as free of nodules may show a neighbouring one.")
     return Crops.from_pieces(NAME, folder.root, pieces, notes)

@@ -34,9 +34,9 @@ def read(folder: Folder) -> Dataset | None:
     """Each reader's own boxes. A finding that at most half of an image's readers marked is uncertain."""
     sources = {split: path for split in ("train", "test") if (path := folder.table(f"annotations_{split}"))}
     names = BOXED_FINDINGS if sources else KAGGLE_FINDINGS
-    if not sources and (kaggle := folder.table("train")):
+    if not sources and (kaggle := folder.table("train")) and _names_readers(kaggle):
         sources = {"train": kaggle}
-    if not sources or not all(map(_is_annotation_table, sources.values())):
+    if not sources:
         return None
     marks = pd.concat([_marks(path).assign(split=split) for split, path in sources.items()], ignore_index=True)
     images = marks.groupby("id", sort=False)
@@ -57,13 +57,12 @@ def read(folder: Folder) -> Dataset | None:
     return Dataset(NAME, folder.root, cases, findings, _boxes(marks, headers, cases))
 
 
-def _is_annotation_table(path: Path) -> bool:
+def _names_readers(path: Path) -> bool:
+    """Other data sets have a `train.csv` too."""
     try:
-        with open_table(path, ["image_id", "class_name"]) as table:
-            return table.find("class_name") is not None and table.find("x_min", "rad_id") is not None
+        with open_table(path, ["image_id", "rad_id"]) as table:
+            return table.find("rad_id") is not None
     except InputError:
-        if path.name.casefold().startswith("annotations"):
-            raise
         return False
 
 
@@ -74,8 +73,9 @@ def _marks(source: Path) -> pd.DataFrame:
     if len(unknown := table["finding"][finding.isna()]):
         raise InputError(f"{source}, line {unknown.index[0]}: {unknown.iloc[0]!r} is not a VinDr-CXR finding.")
     boxed = table[finding != "No Finding"]
+    titles = {name: title for name, (title,) in (_CORNERS | _SIZE).items() if name in table}
     numbers = {
-        name: to_numbers(cells.filled(boxed[name], source), source) for name in (*BOX_EDGES, *_SIZE) if name in table
+        name: to_numbers(cells.filled(boxed[name].rename(title), source), source) for name, title in titles.items()
     }
     if len(empty := boxed[(numbers["right"] <= numbers["left"]) | (numbers["bottom"] <= numbers["top"])]):
         raise InputError(f"{source}, line {empty.index[0]}: the box has no area; x_min and y_min must be the smaller.")
@@ -89,7 +89,7 @@ def _diagnoses(source: Path) -> pd.DataFrame:
     """The share of each image's readers who gave each diagnosis, which has no box."""
     table = read_table(source, _ID | {name: [name, name.removesuffix("s")] for name in DIAGNOSES})
     flags = pd.DataFrame({name: cells.flags(table[name], source) for name in DIAGNOSES})
-    return flags.groupby(table["id"].str.lower()).mean()
+    return flags.groupby(cells.filled(table["id"], source).str.lower()).mean()
 
 
 def _header(path: str) -> tuple[float, float, str, str]:
