@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from radcore import InputError
 from radcore.tables import write_table
@@ -44,6 +44,12 @@ def describe(dataset: Dataset) -> list[str]:
     if dataset.left_out:
         lines.append(f"Images left out: {'; '.join(f'{reason} ({count:,})' for reason, count in dataset.left_out)}.")
     return [*lines, *dataset.notes]
+
+
+def patients(cases: pd.DataFrame) -> NDArray[np.str_]:
+    """Each case's patient. Without one, the image stands for a patient."""
+    images = "image " + cases.index.astype(str).to_series(index=cases.index)
+    return (cases["patient"].fillna(images) if "patient" in cases else images).to_numpy(str)
 
 
 def fingerprint(arrays: Iterable[ArrayLike]) -> str:

@@ -88,7 +88,7 @@ def load_problem(run: Run, settings: Settings) -> Problem:
     for line in protocol:
         run.say(line)
     return Problem(
-        cases=cases.assign(patient=_patients(cases)),
+        cases=cases.assign(patient=intake.patients(cases)),
         images=images,
         labels=pd.Index(cohort.classes).get_indexer(pd.Index(cases["label"])).astype(np.int64),
         classes=cohort.classes,
@@ -154,17 +154,11 @@ def concept_flags(stated: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
     return stated.fillna(0).rename(columns=column_key).reindex(columns=list(map(column_key, names)))
 
 
-def _patients(cases: pd.DataFrame) -> pd.Series:
-    """Without a patient, an image stands for one."""
-    images = "image " + cases.index.astype(str).to_series()
-    return cases["patient"].fillna(images) if "patient" in cases else images
-
-
 def _folds(
     cases: pd.DataFrame, images: CachedImages, settings: Settings, first_external: int
 ) -> tuple[list[Fold], list[str]]:
     """The folds, and sentences that say how they were made."""
-    labels, patients, seed = cases["label"].to_numpy(str), _patients(cases).to_numpy(str), settings.seed
+    labels, patients, seed = cases["label"].to_numpy(str), intake.patients(cases), settings.seed
     identified = "patient" in cases and bool(cases["patient"].notna().all())
 
     def undersampled(positions: NDArray[np.int64]) -> NDArray[np.int64]:

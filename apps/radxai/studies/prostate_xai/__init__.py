@@ -1,0 +1,1 @@
+"""The prostate explanation study: a lesion classifier, nine explainers, and their ranking."""

@@ -1,0 +1,72 @@
+"""The study, in the order of the paper's methods: load, split, fit, explain, measure, show."""
+
+import pandas as pd
+
+from radcore.decisions import probabilities
+from radcore.tables import write_table
+from radtrain import Classifier, build_network, predict
+from radxai.options import Options
+from radxai.page import Results, Section, publish
+from radxai.run import open_run
+from radxai.settings import load_settings
+from radxai.studies.prostate_xai import paper
+from radxai.studies.prostate_xai.classification import classification
+from radxai.studies.prostate_xai.data import Problem, load_problem
+from radxai.studies.prostate_xai.explaining import explain
+from radxai.studies.prostate_xai.pictures import pictures
+from radxai.studies.prostate_xai.ranking import ranking
+from radxai.studies.prostate_xai.settings import Settings
+from radxai.studies.prostate_xai.training import GridSearch
+
+
+def reproduce(options: Options) -> None:
+    """Run the study, or continue it, in its folder."""
+    settings = load_settings(Settings, options)
+    with open_run("prostate-xai", options, settings) as run:
+        start = build_network(settings.network, 1, settings.weights, settings.seed)
+        problem = load_problem(run, settings)
+        run.commit(problem.fingerprint)
+
+        chosen, grid = GridSearch(run, settings, problem, start).search()
+        chosen.save(run.folder / "model")
+        model = chosen.model.to(run.device)
+        assert isinstance(model, Classifier)
+        predictions = _predictions(problem, model)
+        explained = explain(run, settings, problem, model)
+        map_rows = pd.Series(range(len(explained.cases)), explained.cases, dtype=object)
+        write_table(run.folder / "private" / "predictions.csv", predictions.assign(map_row=map_rows))
+
+        run.say("Measuring")
+        findings = [classification(problem, predictions, grid, settings), ranking(problem, explained, settings.seed)]
+        results = Results(
+            title="Nine explanations of a lesion classifier",
+            paper=paper.TITLE,
+            synthetic=problem.synthetic,
+            fingerprint=problem.fingerprint,
+            headline={name: value for part in findings for name, value in part.headline.items()},
+            summary=[line for part in findings for line in part.summary],
+            sections=[_methods(problem, settings), *(part.section for part in findings)],
+            case_sections=pictures(problem, explained, predictions, settings.examples),
+        )
+        publish(run, results)
+
+
+def _predictions(problem: Problem, model: Classifier) -> pd.DataFrame:
+    """A row per test image, indexed by its position. It names patients."""
+    test = problem.fold.test
+    logits = predict(model, problem.images, test)
+    return problem.cases.iloc[test][["id", "label"]].assign(
+        patient=problem.patients[test],
+        score=probabilities(logits)[:, 1].numpy(),
+        called=model.decide_from_logits(logits).numpy(),
+    )
+
+
+def _methods(problem: Problem, settings: Settings) -> Section:
+    network = settings.network
+    model = f"The network is {network.backbone.partition('.')[0]} at {network.size} px"
+    model += ", from random weights" if settings.weights == "random" else ", from pretrained weights"
+    model += f", cut after {network.last_stage}" if network.last_stage else ""
+    model += f", frozen through {network.frozen_through}" if network.frozen_through else ""
+    model += f", with dropout before a pooled linear head, trained for up to {settings.training.epochs} epochs."
+    return Section("Data and method", [" ".join(problem.description), model, paper.DATA])
