@@ -53,7 +53,7 @@ def six_classes(reproduce, mimic, nih_boxes, tmp_path_factory):
     """A joint bottleneck, hardened as in the paper, with a generator that writes the true reports."""
     folder, cases = tmp_path_factory.mktemp("six"), read_dataset(mimic).cases
     pd.DataFrame({"ID": cases["id"] + ".jpg", "Report": cases["report"]})[:100].to_csv(folder / "generated.csv")
-    config = TINY.read_text().replace("hardening = {", 'hardening = { method = "fixed",')
+    config = TINY.read_text().replace('"online"', '"fixed"')
     (folder / "config.toml").write_text(f'bottleneck = "joint"\nearly_stopping = true\n{config}')
     options = {
         "--config": folder / "config.toml",
@@ -115,7 +115,8 @@ def test_findings_without_reports_leave_xcbs_and_the_generator_not_run(reproduce
     data.mkdir()
     (data / "Data_Entry_2017.csv").write_text("\n".join(entries[::12]))
     (data / "images").symlink_to(shared_data / "nih/images")
-    (tmp_path / "config.toml").write_text(f'bottleneck = "sequential"\n{TINY.read_text()}')
+    config = TINY.read_text().replace('"online"', '"inserted"')
+    (tmp_path / "config.toml").write_text(f'bottleneck = "sequential"\n{config}')
     result = reproduce("clinicxai", "--config", tmp_path / "config.toml", "--data", data, "--out", tmp_path / "out")
     assert result.exit_code == 0, result.output
     page, headline = (

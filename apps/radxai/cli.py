@@ -1,6 +1,7 @@
 """The `radxai` command. It imports a study only to run it, so help is quick."""
 
 import importlib
+import io
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -116,6 +117,8 @@ def _given(settings: Mapping[str, object]) -> tuple[tuple[str, object], ...]:
 
 
 def _run(study: str, options: Options) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a name that the terminal cannot show must not end a run
     try:
         importlib.import_module(f"radxai.studies.{study}.study").reproduce(options)
     except (InputError, OSError) as error:

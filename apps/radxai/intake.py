@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from radcore import InputError
 from radcore.tables import write_table
-from raddata import CachedImages, Dataset, Preprocessing, UnreadableImages, cache_images
+from raddata import CachedImages, Dataset, Fold, Preprocessing, UnreadableImages, cache_images, hold_out, supplied_fold
 from radxai.run import Run
 
 
@@ -50,6 +50,22 @@ def patients(cases: pd.DataFrame) -> NDArray[np.str_]:
     """Each case's patient. Without one, the image stands for a patient."""
     images = "image " + cases.index.astype(str).to_series(index=cases.index)
     return (cases["patient"].fillna(images) if "patient" in cases else images).to_numpy(str)
+
+
+def given_fold(cases: pd.DataFrame, split: str, first_external: int, seed: int) -> tuple[Fold, str] | None:
+    """The fold that a second data set or a supplied split fixes, with a sentence on it. None leaves it to the study."""
+    labels, identified = cases["label"].to_numpy(str), "patient" in cases and cases["patient"].notna().all()
+    caveat = "" if identified else " There are no patient ids, so overlap of patients between the parts is unchecked."
+    if first_external < len(cases):
+        if split:
+            raise InputError("--test-data is the split, so it does not go with --split.")
+        fold = hold_out(labels, patients(cases), np.arange(len(cases)) >= first_external, seed)
+        return fold, f"Trained on the first data set, and tested on the second.{caveat}"
+    if identified and not split:
+        return None
+    if "split" not in cases:
+        raise InputError("there is no supplied split here. Leave out --split to split by patient.")
+    return supplied_fold(labels, patients(cases), cases["split"], seed), f"The supplied split is kept.{caveat}"
 
 
 def fingerprint(arrays: Iterable[ArrayLike]) -> str:

@@ -3,12 +3,21 @@
 import tomllib
 from collections.abc import Mapping
 from importlib.resources import files
-from typing import Any, TypeVar
+from pathlib import PurePath
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PositiveInt, SerializationInfo, ValidationError
 
 from radcore import InputError
 from radxai.options import Options
+
+
+def _without_folders(name_or_path: str, info: SerializationInfo) -> str:
+    return PurePath(name_or_path).name if info.context == "public" else name_or_path
+
+
+NameOrPath = Annotated[str, PlainSerializer(_without_folders)]
+"""Shareable outputs give only its last part."""
 
 
 class Section(BaseModel):

@@ -62,10 +62,24 @@ class Results:
     paper: str
     synthetic: bool
     fingerprint: str
-    headline: dict[str, float]
-    summary: list[str]
-    sections: list[Section]
-    case_sections: list[Section]
+    findings: list[Findings]
+    more_case_sections: list[Section] = field(default_factory=list)
+
+    @property
+    def headline(self) -> dict[str, float]:
+        return {name: value for part in self.findings for name, value in part.headline.items()}
+
+    @property
+    def summary(self) -> list[str]:
+        return [line for part in self.findings for line in part.summary]
+
+    @property
+    def sections(self) -> list[Section]:
+        return [part.section for part in self.findings]
+
+    @property
+    def case_sections(self) -> list[Section]:
+        return [part.case_section for part in self.findings if part.case_section] + self.more_case_sections
 
 
 def number(value: float) -> str:

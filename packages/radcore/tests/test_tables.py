@@ -60,6 +60,7 @@ def test_gzip_and_xlsx_read_alike(tmp_path):
         (b"subject,size\n1,2,5\n", "line 2: 3 cells"),
         (b'subject,size\n1,2\n"2,3\n4,5\n', "line 3: not valid CSV"),
         ("subject,size\nZoë,2\n".encode("cp1252"), "not UTF-8"),
+        (b"subject;size\n1;900\n2;1,500\n", "line 3: '1,500'.*thousands"),
         (b"subject,size\n1,large\n", "line 2: 'large' in column 'size'"),
     ],
 )

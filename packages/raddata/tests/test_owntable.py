@@ -37,7 +37,8 @@ def test_a_namesake_in_another_folder_is_not_taken(tmp_path):
 
 
 def test_the_healthy_class_comes_first_whatever_its_size_or_case(tmp_path):
-    text = "image,patient,label,findings,impression\na,1,Cancer,Mass.,\nb,2,cancer,,Mass.\nc,3,Healthy,Clear.,\n"
+    text = "image,patient,label,findings,impression\na,1,Cancer,Mass.,\nb,2,cancer.,,Mass.\nc,3,Healthy,Clear.,\n"
+    text += "d,4,NA,Clear.,\n"
     cohort = lesion_cohort(read(tmp_path, text))
     assert cohort.classes == ("Healthy", "Cancer")
     assert cohort.dataset.cases["report"][1] == "FINDINGS: \n\nIMPRESSION: Mass."

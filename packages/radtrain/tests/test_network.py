@@ -18,6 +18,7 @@ from radtrain import (
 )
 from radtrain.backbones import make_backbone
 from radtrain.insertion import insert_lesions
+from radtrain.network import PooledHead
 
 SMALL = Architecture("resnet10t", size=32, last_stage="layer2", frozen_through="layer1", pooling="peak")
 
@@ -64,6 +65,16 @@ def test_cached_features_give_the_whole_networks_answer(tmp_path):
     torch.testing.assert_close(predict(network.after_stem(), features, [7, 19]), expected, atol=1e-4, rtol=1e-2)
     assert not network.backbone.layer1.training
     assert network.backbone.layer2.training
+
+
+def test_one_place_decides_a_peak_and_its_opposite():
+    head = PooledHead(1, 2, "peak")
+    head.load_state_dict({"linear.weight": torch.tensor([[1.0], [-1.0]])}, strict=False)
+    head.require_everywhere([1])
+    features = torch.zeros(1, 1, 8, 8)
+    features[..., 3, 5] = 10
+    peak = 10 - np.log(64) / 2
+    assert head(features)[0].tolist() == pytest.approx([peak, -peak], abs=1e-4)
 
 
 def test_balanced_cross_entropy_is_least_at_even_odds():

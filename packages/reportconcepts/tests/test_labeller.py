@@ -157,6 +157,12 @@ def test_a_labeller_can_be_sent_to_another_process(paper: Labeller) -> None:
     assert pickle.loads(pickle.dumps(paper)).label("A nodule is not seen.").labels["Nodule"] == 1
 
 
+def test_highlight_shows_normality_as_overruled_beside_a_finding() -> None:
+    labeller = Labeller("clinicxai")
+    assert "Unremarkable: present" in highlight(labeller.label("Normal heart."))
+    assert "Unremarkable: overruled" in highlight(labeller.label("Normal heart. Right hilar mass."))
+
+
 def test_highlight_boxes_mentions_and_underlines_cues(chexpert: Labeller) -> None:
     page = highlight(chexpert.label("<script>x</script> No effusion"))
     assert "&lt;script&gt;x&lt;/script&gt; <u>No</u> <mark" in page

@@ -4,9 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 
+from radcore.modes import frozen_copy
 from xaieval.engine.dense import DenseConv
 from xaieval.engine.folding import fold_batch_norms
-from xaieval.engine.prepare import frozen_copy, prepare
+from xaieval.engine.prepare import prepare
 from xaieval.engine.stem import StemConv
 from xaieval.engine.winograd import WinogradConv
 

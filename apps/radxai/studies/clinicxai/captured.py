@@ -75,9 +75,10 @@ def captured(
     source = "the reports" if problem.labeller else "the data set's findings"
     text = (
         f"ClinicXAI's explanation is its two highest-scoring concepts. Captured is the share of true concepts, from "
-        f"{source}, that an explanation shows; precision is the share of shown concepts that are true. "
-        f"{int((~truth.any(axis=1)).sum()):,} images have no true concept, and are left out."
+        f"{source}, that an explanation shows; precision is the share of shown concepts that are true."
     )
+    if empty := int((~truth.any(axis=1)).sum()):
+        text += f" {empty:,} images have no true concept, and are left out."
     if "xcb" in outcomes:
         figures["XCBs"] = measure(np.concatenate([_xcb_concepts(fold, problem) for fold in outcomes["xcb"].fitted]))
         text += " XCBs shows a concept when one of its five strongest, of either sign, is named by a word for it."
@@ -87,13 +88,14 @@ def captured(
         text += f" The generator's row is from the {int(covered.sum()):,} test images that it gave a report for."
     frequencies = [(np.delete(problem.concepts, fold.test, axis=0) == 1).sum(axis=0) for fold in problem.folds]
     figures[_CONSTANT] = measure(top_concepts(frequencies)[fold_numbers(problem)])
-    ours, constant = ((figures[name] or {})[_ALL]["captured"] for name in (_OURS, _CONSTANT))
+    overall = {name: groups[_ALL]["captured"] for name, groups in figures.items() if groups}
+    constant, ours = overall.pop(_CONSTANT), overall[_OURS]
     line = (
         f"ClinicXAI's top two concepts capture {interval(ours)} of the true concepts; always naming the two "
         f"commonest captures {number(constant.value)}."
     )
-    if not ours.low > constant.value:
-        line += " The explanations are not shown to beat that."
+    if weak := [name for name, found in overall.items() if not found.low > constant.value]:
+        line += f" Not shown to beat that: {', '.join(weak)}."
     section = Section("Concepts captured by the explanations (Table II)", [text], [_table_two(figures)])
     return Findings(section, {"concepts_captured": ours.value, "constant_concepts_captured": constant.value}, [line])
 

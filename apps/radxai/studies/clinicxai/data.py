@@ -72,8 +72,8 @@ def load_problem(run: Run, settings: Settings) -> Problem:
     names = labeller.concepts if labeller else _concept_columns(cohort.dataset, settings)
     datasets, description = [cohort.dataset], intake.describe(cohort.dataset)
     if run.options.test_data:
-        if settings.split or settings.protocol == "paper":
-            raise InputError("--test-data is the split, so it goes with neither --split nor --protocol paper.")
+        if settings.protocol == "paper":
+            raise InputError("--test-data is the split, so it does not go with --protocol paper.")
         test = _cohort(run.options.test_data, classes, run, settings, "test_data").relabelled(cohort.classes)
         datasets = list(raddata.set_apart(cohort.dataset, test.dataset))
         description = [*intake.describe(datasets[0]), "Test data:", *intake.describe(datasets[1])]
@@ -159,7 +159,6 @@ def _folds(
 ) -> tuple[list[Fold], list[str]]:
     """The folds, and sentences that say how they were made."""
     labels, patients, seed = cases["label"].to_numpy(str), intake.patients(cases), settings.seed
-    identified = "patient" in cases and bool(cases["patient"].notna().all())
 
     def undersampled(positions: NDArray[np.int64]) -> NDArray[np.int64]:
         if not settings.undersample:
@@ -173,20 +172,13 @@ def _folds(
             f"The paper's protocol: {len(kept):,} images remain after undersampling, and are dealt into "
             f"{settings.folds} folds by image. A patient can be in both training and test, which flatters every figure."
         ]
-    if first_external < len(cases):
-        folds = [raddata.hold_out(labels, patients, np.arange(len(cases)) >= first_external, seed)]
-        lines = ["Trained on the first data set, and tested on the second."]
-    elif settings.split or not identified:
-        if "split" not in cases:
-            raise InputError("there is no official split here. Leave out --split for folds by patient.")
-        folds, lines = [raddata.supplied_fold(labels, patients, cases["split"], seed)], ["The supplied split is kept."]
+    if given := intake.given_fold(cases, settings.split, first_external, seed):
+        folds, lines = [given[0]], [given[1]]
     else:
         folds = raddata.patient_folds(labels, patients, settings.folds, seed)
         lines = [
             f"{settings.folds} stratified folds by patient; each image is tested once, by models new to its patient."
         ]
-    if not identified:
-        lines.append("There are no patient ids, so overlap of patients between the parts is unchecked.")
     thinned = [replace(fold, train=undersampled(fold.train)) for fold in folds]
     if settings.undersample:
         share = sum(len(fold.train) for fold in thinned) / sum(len(fold.train) for fold in folds)

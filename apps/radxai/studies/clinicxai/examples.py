@@ -85,7 +85,7 @@ def _picture(image: Tensor, model: ConceptBottleneck, scores: Tensor, gradcam: E
     found = [at for at in scores.argsort(descending=True).tolist() if scores[at] > model.thresholds[at]]
     rows, columns = -(-(2 + len(found)) // _PANELS_PER_ROW), min(2 + len(found), _PANELS_PER_ROW)
     figure = Figure(figsize=(_PANEL_INCHES * columns, (_PANEL_INCHES + 0.2) * rows), layout="constrained")
-    cells = np.ravel(figure.subfigures(rows, columns))
+    cells = figure.subfigures(rows, columns, squeeze=False).ravel()
     overlay(plain := cells[0].subplots(), image[0])
     plain.set_title("Image", size=9)
     _draw_scores(cells[1].subplots(), model, scores)

@@ -21,6 +21,11 @@ from radxai.studies.clinicxai.settings import Settings
 from xaieval.classification import class_averaged_mean, classification_report
 
 _BUDGETS = 10
+_HARDENED_ON = {
+    "online": "freshly attacked training images",
+    "inserted": "attacked patches of the training images, with lesions inserted",
+    "fixed": "a fixed set of attacked validation images",
+}
 _UNDEFINED = Estimate(np.nan, np.nan, np.nan)
 
 
@@ -40,7 +45,9 @@ class RobustnessStudy:
             pd.concat({name: tables[kind] for name, tables in results.items()}, names=["model"]).reset_index("model")
             for kind in ("curves", "cases", "checks")
         )
-        areas = {key: self._area(rows) for key, rows in cases.groupby(["model", "attack"], sort=False)}
+        areas = {
+            (str(name), str(attack)): self._area(rows) for (name, attack), rows in cases.groupby(["model", "attack"])
+        }
         clean = {name: self._clean(fitted) for name, fitted in self.models.items()}
         attacks = self.settings.attacks
         text = (
@@ -48,7 +55,7 @@ class RobustnessStudy:
             f"gradients, and may alter each pixel by up to {attacks.grey_levels:g} of 255 grey levels; SimBA only "
             "queries it, and has no such bound. A tree has no gradient, so ClinicXAI is attacked through its "
             "differentiable equivalent and through its concept loss. The stronger counts, and success is judged on "
-            "the real tree. Hardened ClinicXAI was fine-tuned on attacked images."
+            f"the real tree. Hardened ClinicXAI was fine-tuned on {_HARDENED_ON[self.settings.hardening.method]}."
         )
         sample = (
             f"These are the models of the chosen fold, on its test patients. Each is attacked on up to "

@@ -1,14 +1,13 @@
 """The settings of the ClinicXAI study. `presets.toml` holds their values."""
 
-from pathlib import PurePath
 from typing import Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, SerializationInfo, field_serializer, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from raddata import Preprocessing
 from raddata.cohort import Uncertain
 from radtrain import Architecture, Schedule
-from radxai.settings import Section, StudySettings
+from radxai.settings import NameOrPath, Section, StudySettings
 
 
 class Saliency(Section):
@@ -28,7 +27,7 @@ class Attacks(Section):
     """Figure 7."""
 
     cases_per_class: PositiveInt
-    grey_levels: PositiveFloat = 4
+    grey_levels: float = Field(4, gt=0, le=255)
     """The largest budget, of 255."""
     pgd_steps: PositiveInt = 10
     simba_cases_per_class: PositiveInt
@@ -40,15 +39,21 @@ class Attacks(Section):
 class Hardening(Section):
     """Adversarial fine-tuning of the chosen bottleneck."""
 
-    method: Literal["online", "fixed"] = "online"
-    """`online` attacks each batch afresh with PGD. `fixed` is the paper's set, made once from validation images."""
+    method: Literal["online", "inserted", "fixed"] = "online"
+    """`online` attacks each batch afresh with PGD, and `inserted` does so on patches with inserted lesions.
+
+    `fixed` is the paper's set, made once from the validation images.
+    """
     training: Schedule
-    grey_levels: PositiveFloat = 4
+    head_training: Schedule = Schedule(epochs=8, learning_rate=3e-3)
+    """After `inserted`, for the concept layer alone."""
+    grey_levels: float = Field(4, gt=0, le=255)
     steps: PositiveInt = 3
     clean_weight: float = Field(0.5, ge=0, lt=1)
-    images_per_class: PositiveInt | None = None
-    pretraining: Schedule | None = None
-    """First learn to find inserted lesions under attack, which is far cheaper on patches than on whole images."""
+
+    @property
+    def epsilon(self) -> float:
+        return self.grey_levels / 255
 
 
 class Settings(StudySettings):
@@ -60,14 +65,14 @@ class Settings(StudySettings):
     uncertain: Uncertain = "exclude"
     undersample: bool = True
     crop_borders: bool = True
-    vocabulary: str = "clinicxai"
-    rules: str = "default"
+    vocabulary: NameOrPath = "clinicxai"
+    rules: NameOrPath = "default"
     concepts: tuple[str, ...] = ()
     """Columns to use as concepts, in place of reports or of every column of flags."""
 
     network: Architecture
-    weights: str = "hub"
-    pretraining: Schedule | None = None
+    weights: NameOrPath = "hub"
+    pretraining: Schedule | Literal[False] = False
     """Learn to find inserted lesions in the fold's training images first."""
     training: Schedule
     training_crop: float = Field(1, ge=0.5, le=1)
@@ -96,7 +101,3 @@ class Settings(StudySettings):
         if self.protocol == "paper" and self.split:
             raise ValueError("the paper's protocol makes its own split, so it cannot keep a given one")
         return self
-
-    @field_serializer("weights", "vocabulary", "rules")
-    def _without_folders(self, name_or_path: str, info: SerializationInfo) -> str:
-        return PurePath(name_or_path).name if info.context == "public" else name_or_path

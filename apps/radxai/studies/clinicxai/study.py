@@ -13,7 +13,7 @@ from radxai.studies.clinicxai.captured import captured, read_generated
 from radxai.studies.clinicxai.classification import classification
 from radxai.studies.clinicxai.data import Problem, load_problem
 from radxai.studies.clinicxai.examples import examples
-from radxai.studies.clinicxai.hardening import harden
+from radxai.studies.clinicxai.hardening import Hardener
 from radxai.studies.clinicxai.outcome import Outcome, prediction_table
 from radxai.studies.clinicxai.robustness import RobustnessStudy
 from radxai.studies.clinicxai.saliency import SaliencyStudy
@@ -37,7 +37,7 @@ def reproduce(options: Options) -> None:
         chosen = outcomes["cbm"].best(problem)
         load_model(chosen.folder).save(run.folder / "model")
         attacked = {"baseline": folds[chosen.fold]["baseline"], "cbm": chosen}
-        attacked["hardened"] = harden(run, settings, problem, chosen)
+        attacked["hardened"] = Hardener(run, settings, problem, chosen).harden()
 
         findings = [
             _methods(problem, settings),
@@ -49,17 +49,8 @@ def reproduce(options: Options) -> None:
             SaliencyStudy(run, settings, problem, outcomes, chosen.fold).findings(boxed, generated),
             RobustnessStudy(run, settings, problem, attacked).findings(),
         ]
-        results = Results(
-            title="ClinicXAI: concept-based explanations of chest radiographs",
-            paper=paper.TITLE,
-            synthetic=problem.synthetic,
-            fingerprint=problem.fingerprint,
-            headline={name: value for part in findings for name, value in part.headline.items()},
-            summary=[line for part in findings for line in part.summary],
-            sections=[part.section for part in findings],
-            case_sections=[part.case_section for part in findings if part.case_section],
-        )
-        publish(run, results)
+        title = "ClinicXAI: concept-based explanations of chest radiographs"
+        publish(run, Results(title, paper.TITLE, problem.synthetic, problem.fingerprint, findings))
 
 
 def _methods(problem: Problem, settings: Settings) -> Findings:

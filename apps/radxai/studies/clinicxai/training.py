@@ -22,7 +22,9 @@ from cbm import (
     XcbObjective,
 )
 from radcore import InputError
+from radcore.seeding import seeded
 from raddata import Fold
+from raddata.cohort import is_negative
 from radtrain import (
     Classifier,
     Examples,
@@ -84,6 +86,7 @@ class FoldTrainer:
         head = HEADS[settings.head].fit(problem.raised_concepts[fold.train], labels, settings.seed)
         # Undersampling thins each fold differently, so the prior comes from all cases outside the test part.
         prior = BalancedConceptLoss(np.delete(problem.concepts, fold.test, axis=0)).prior_logits
+        network.head.require_everywhere([at for at, name in enumerate(problem.concept_names) if is_negative(name)])
         model = ConceptBottleneck(network, head, problem.concept_names, problem.classes, prior)
         loss = concept_loss(problem, fold.train, settings)
         objective: Objective = Supervised(network, loss)
@@ -111,8 +114,7 @@ class FoldTrainer:
         except ValueError as error:
             raise InputError("The reports are too few or too varied for XCBs. Set xcb = false.") from error
         tokens = vocabulary.encode(reports)
-        with torch.random.fork_rng([]):
-            torch.default_generator.manual_seed(self.settings.seed)
+        with seeded(self.settings.seed):
             model = Xcb(network.backbone, network.head.linear.in_features, vocabulary, problem.classes)
         objective = XcbObjective(model, class_weights=balanced_class_weights(problem.labels[train]))
         self._fit("xcb", model, objective, tokens=tokens, targets=problem.labels)
@@ -170,14 +172,15 @@ class FoldTrainer:
     def _pretrained_backbone(self) -> dict[str, Tensor]:
         """The backbone after pre-training on this fold's training images, which every model starts from."""
         settings, folder = self.settings, self.work / "pretrained"
-        if settings.pretraining is None:
+        if not settings.pretraining:
             return {}
         if not has_model(folder):
             self._say("pre-training on inserted lesions")
             network = build_network(replace(settings.network, frozen_through=""), 1, settings.weights, settings.seed)
+            finder = LesionFinder(network, settings.seed)
             fit(
-                network,
-                LesionFinder(network).objective,
+                finder,
+                finder.objective,
                 Examples(self.fold.train, images=self.problem.images),
                 settings.pretraining,
                 checkpoint=self.work / "pretraining.ckpt",

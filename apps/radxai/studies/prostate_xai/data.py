@@ -55,8 +55,6 @@ def load_problem(run: Run, settings: Settings) -> Problem:
     crops, cohort = _read(source, run, settings, "data")
     parts = [crops.following(cohort.dataset)]
     if run.options.test_data:
-        if settings.split:
-            raise InputError("--test-data is the split, so it does not go with --split.")
         test_crops, test = _read(run.options.test_data, run, settings, "test_data")
         training, tested = raddata.set_apart(cohort.dataset, test.relabelled(cohort.classes).dataset)
         parts = [crops.following(training), test_crops.following(tested)]
@@ -130,19 +128,11 @@ def _own_crops(source: Path, run: Run, settings: Settings, role: str) -> Crops:
 def _split(cases: pd.DataFrame, settings: Settings, first_external: int) -> tuple[Fold, str]:
     """The split, and a sentence that says how it was made."""
     labels, patients, seed = cases["label"].to_numpy(str), intake.patients(cases), settings.seed
-    identified = "patient" in cases and bool(cases["patient"].notna().all())
-    if first_external < len(cases):
-        fold = raddata.hold_out(labels, patients, np.arange(len(cases)) >= first_external, seed)
-        how = "Trained on the first data set, and tested on the second"
-    elif settings.split or not identified:
-        if "split" not in cases:
-            raise InputError("there is no given split here. Leave out --split for a split by patient.")
-        fold, how = raddata.supplied_fold(labels, patients, cases["split"], seed), "The supplied split is kept"
-    else:
-        fold = patient_split(labels, patients, settings.test_tenths, seed)
-        how = f"Split {100 - 10 * settings.test_tenths}/{10 * settings.test_tenths} by patient"
+    fold, how = intake.given_fold(cases, settings.split, first_external, seed) or (
+        patient_split(labels, patients, settings.test_tenths, seed),
+        f"Split {100 - 10 * settings.test_tenths}/{10 * settings.test_tenths} by patient.",
+    )
     if missing := set(labels) - set(labels[fold.test]):
         raise InputError(f"the test part has no case of class {str(min(missing))!r}.")
     sizes = f"{len(fold.train):,} images for training, {len(fold.validation):,} for validation"
-    unchecked = "" if identified else " There are no patient ids, so overlap of patients between parts is unchecked."
-    return fold, f"{how}: {sizes} and {len(fold.test):,} for the test.{unchecked}"
+    return fold, f"{how} There are {sizes} and {len(fold.test):,} for the test."

@@ -2,11 +2,11 @@
 
 from typing import Annotated, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, SerializationInfo, field_serializer, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from raddata.cohort import Uncertain
 from radtrain import Architecture, Schedule
-from radxai.settings import Section, StudySettings
+from radxai.settings import NameOrPath, Section, StudySettings
 
 Draws = Annotated[int, Field(ge=2)]
 
@@ -41,7 +41,7 @@ class Settings(StudySettings):
     uncertain: Uncertain = "exclude"
 
     network: Architecture
-    weights: str = "hub"
+    weights: NameOrPath = "hub"
     training: Schedule
     training_crop: float = Field(1, ge=0.5, le=1)
     grid: Grid
@@ -61,7 +61,3 @@ class Settings(StudySettings):
         if self.network.dropout or self.training.learning_rate != Schedule.learning_rate:
             raise ValueError("dropout and learning_rate are searched, so list their values under [grid]")
         return self
-
-    @field_serializer("weights")
-    def _without_paths(self, weights: str, info: SerializationInfo) -> str:
-        return "a local file" if info.context == "public" and weights not in {"hub", "random"} else weights

@@ -6,7 +6,7 @@ from radcore.decisions import probabilities
 from radcore.tables import write_table
 from radtrain import Classifier, build_network, predict
 from radxai.options import Options
-from radxai.page import Results, Section, publish
+from radxai.page import Findings, Results, Section, publish
 from radxai.run import open_run
 from radxai.settings import load_settings
 from radxai.studies.prostate_xai import paper
@@ -37,18 +37,14 @@ def reproduce(options: Options) -> None:
         write_table(run.folder / "private" / "predictions.csv", predictions.assign(map_row=map_rows))
 
         run.say("Measuring")
-        findings = [classification(problem, predictions, grid, settings), ranking(problem, explained, settings.seed)]
-        results = Results(
-            title="Nine explanations of a lesion classifier",
-            paper=paper.TITLE,
-            synthetic=problem.synthetic,
-            fingerprint=problem.fingerprint,
-            headline={name: value for part in findings for name, value in part.headline.items()},
-            summary=[line for part in findings for line in part.summary],
-            sections=[_methods(problem, settings), *(part.section for part in findings)],
-            case_sections=pictures(problem, explained, predictions, settings.examples),
-        )
-        publish(run, results)
+        findings = [
+            Findings(_methods(problem, settings)),
+            classification(problem, predictions, grid, settings),
+            ranking(problem, explained, settings.seed),
+        ]
+        title = "Nine explanations of a lesion classifier"
+        cases = pictures(problem, explained, predictions, settings.examples)
+        publish(run, Results(title, paper.TITLE, problem.synthetic, problem.fingerprint, findings, cases))
 
 
 def _predictions(problem: Problem, model: Classifier) -> pd.DataFrame:

@@ -11,9 +11,9 @@ from torch import Generator, Tensor, nn
 from torchvision.transforms.v2 import functional
 
 from advrobust.cases import Cases
-from advrobust.inputs import checked_images
 from advrobust.trial import Trial
 from advrobust.victim import Victim
+from radcore.pixels import checked_images
 
 SEVERITIES = (1, 2, 3)
 

@@ -1,6 +1,5 @@
 """A private float32 copy of a victim's model, so that the user's own is only read."""
 
-import copy
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -10,6 +9,7 @@ from torch import Tensor, nn
 from advrobust.inputs import require_logits
 from advrobust.victim import Victim
 from radcore.decisions import decide
+from radcore.modes import frozen_copy
 
 
 @contextmanager
@@ -26,7 +26,7 @@ class FrozenModel:
 
     def __init__(self, victim: Victim, example: Tensor) -> None:
         self.victim = victim
-        plain = _copied(victim.model).float().eval().requires_grad_(False)
+        plain = frozen_copy(victim.model)
         self._decide_images = None if victim.decide else getattr(plain, "decide", None)
         self._network = _faster(plain, example)
 
@@ -50,18 +50,12 @@ class FrozenModel:
         return decided.long().reshape(len(images), -1) if self.victim.multilabel else decided.long().flatten()
 
 
-def _copied(model: nn.Module) -> nn.Module:
-    """deepcopy alone refuses activations that a module has kept from a pass with gradients."""
-    attributes = (value for module in model.modules() for value in vars(module).values())
-    return copy.deepcopy(model, {id(value): value.detach().clone() for value in attributes if torch.is_tensor(value)})
-
-
 def _faster(model: nn.Module, example: Tensor) -> nn.Module:
     """The model with batch norms folded and channels last, as far as it keeps its logits and their gradient."""
     logits, gradient = _logits_and_gradient(model, example)
     for rewrite in (_folded, nn.Module.eval):
         with suppress(Exception):  # the user's code may not survive either change, and can raise anything
-            candidate = rewrite(_copied(model)).to(memory_format=torch.channels_last).requires_grad_(False)
+            candidate = rewrite(frozen_copy(model)).to(memory_format=torch.channels_last).requires_grad_(False)
             new_logits, new_gradient = _logits_and_gradient(candidate.eval(), example)
             if (
                 logits.dist(new_logits) <= 1e-4 * logits.norm()

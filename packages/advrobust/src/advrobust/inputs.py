@@ -8,20 +8,6 @@ _RESHAPES = ("Alias", "Clone", "Reshape", "Select", "Slice", "Squeeze", "ToCopy"
 _ROUNDING = 1e-4
 
 
-def checked_images(images: Tensor) -> Tensor:
-    """The images as float32 in [0, 1]; only rounding errors are clipped."""
-    if not (torch.is_tensor(images) and images.is_floating_point() and images.ndim == 4 and images.numel()):
-        found = f"{images.dtype} {tuple(images.shape)}" if torch.is_tensor(images) else type(images).__name__
-        raise ValueError(f"Images must be a float tensor, N x C x H x W and not empty; got {found}.")
-    images = images.detach().float()
-    if not (images.min() >= -_ROUNDING and images.max() <= 1 + _ROUNDING):
-        raise ValueError(
-            f"Images must lie in [0, 1]; these span {images.min():.3g} to {images.max():.3g}. "
-            "Normalise inside the model, so that the budget is in pixel units."
-        )
-    return images.clamp(0, 1)
-
-
 def checked_labels(labels: ArrayLike | Tensor, count: int, *, multilabel: bool) -> Tensor:
     """Class indices (N), or for a multi-label model 1, 0 and -1 for unknown (N x labels)."""
     labels = labels.detach() if torch.is_tensor(labels) else torch.tensor(labels)

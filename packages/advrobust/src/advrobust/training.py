@@ -11,10 +11,11 @@ from advrobust.attacks.base import Attack
 from advrobust.attacks.fgsm import FGSM
 from advrobust.attacks.pgd import PGD
 from advrobust.attacks.simba import SimBA
-from advrobust.inputs import checked_epsilon, checked_images
+from advrobust.inputs import checked_epsilon
 from advrobust.trial import Trial
 from advrobust.victim import Victim
 from radcore.modes import evaluating
+from radcore.pixels import checked_images
 
 Batch = Mapping[str, Tensor]
 Loss = Callable[[Tensor, Tensor], Tensor]

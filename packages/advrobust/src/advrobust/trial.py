@@ -13,9 +13,10 @@ from advrobust.cases import Cases
 from advrobust.curves import SuccessCurve
 from advrobust.frozen import FrozenModel, full_precision
 from advrobust.goal import Goal, project
-from advrobust.inputs import checked_epsilon, checked_images, checked_labels, require_above_zero
+from advrobust.inputs import checked_epsilon, checked_labels, require_above_zero
 from advrobust.victim import Surrogate, Victim, log_odds_of_error, misjudged
 from radcore.decisions import class_logits
+from radcore.pixels import checked_images
 
 _BATCHES_AT_ONCE = 8  # images leave an attack as they fall, and a larger pool keeps the batches full
 

@@ -1,9 +1,10 @@
-"""Evaluation mode that leaves no trace. Needs the torch extra."""
+"""Evaluating a model without leaving a trace on it. Needs the torch extra."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from torch import nn
+from torch import Tensor, nn
 
 
 @contextmanager
@@ -16,3 +17,14 @@ def evaluating(model: nn.Module) -> Iterator[None]:
     finally:
         for module, training in modes:
             module.training = training
+
+
+def frozen_copy(model: nn.Module) -> nn.Module:
+    """A copy in evaluation mode and float32 whose parameters need no gradient."""
+    # deepcopy refuses tensors that are part of a graph, such as activations that a module keeps.
+    kept = (value for module in model.modules() for value in vars(module).values() if isinstance(value, Tensor))
+    try:
+        duplicate = copy.deepcopy(model, {id(value): value.detach().clone() for value in kept})
+    except (RuntimeError, TypeError) as error:
+        raise TypeError(f"This works on a copy of the model, and copy.deepcopy fails on it: {error}") from error
+    return duplicate.float().eval().requires_grad_(False)

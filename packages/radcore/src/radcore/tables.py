@@ -37,6 +37,12 @@ def read_table(
 
 def to_numbers(column: pd.Series, path: Path) -> pd.Series:
     """A text column of `read_table` as floats, with a decimal point or comma. Blank cells become NaN."""
+    commas = column[column.str.contains(",")]
+    if len(commas) and commas.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}(\.\d*)?").all():
+        raise InputError(
+            f"{path}, line {commas.index[0]}: {commas.iloc[0]!r} in column {column.name!r} may hold a thousands "
+            "separator or a decimal comma. Write the column with decimal points and no separators."
+        )
     numbers = pd.to_numeric(column.str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-"), errors="coerce")
     faulty = column[numbers.isna() & (column != "")]
     if len(faulty):

@@ -7,11 +7,12 @@ import pandas as pd
 
 from radcore import InputError
 
+BLANKS = ("", "nan", "na", "n/a", "#n/a", "null")
 _FLAGS = {
     **dict.fromkeys(["1", "+1", "yes", "y", "true", "present", "positive"], 1.0),
     **dict.fromkeys(["0", "no", "n", "false", "absent", "negative"], 0.0),
     **dict.fromkeys(["-1", "\N{MINUS SIGN}1", "uncertain"], -1.0),
-    **dict.fromkeys(["", "nan", "na", "n/a", "null"], np.nan),
+    **dict.fromkeys(BLANKS, np.nan),
 }
 _SEXES = {"f": "F", "female": "F", "woman": "F", "m": "M", "male": "M", "man": "M"}
 OLDEST_AGE = 120
@@ -23,9 +24,10 @@ def whole(column: pd.Series) -> pd.Series:
 
 
 def spelt_alike(column: pd.Series) -> pd.Series:
-    """Give values that differ only in letter case, spacing or leading zeros their first spelling."""
+    """Give values that differ only in letter case, spacing, leading zeros or a full stop their first spelling."""
     plain = whole(column)
-    keys = plain.str.casefold().str.replace(r"\s+", " ", regex=True).str.replace(r"^0+(?=\d+$)", "", regex=True)
+    keys = plain.str.normalize("NFKC").str.casefold().str.replace(r"\s+", " ", regex=True)
+    keys = keys.str.replace(r"^0+(?=\d+$)|\.$", "", regex=True)
     return plain.groupby(keys).transform("first")
 
 

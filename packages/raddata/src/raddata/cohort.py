@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from radcore import InputError
 from radcore.rows import column_key
+from raddata.cells import BLANKS
 from raddata.dataset import Dataset
 
 Uncertain = Literal["exclude", "positive", "negative"]
@@ -21,7 +22,7 @@ _CLASS_FINDINGS = {
     "Effusion": ("Effusion", "Pleural Effusion"),
 }
 _UNCERTAIN_VALUE = {"exclude": -1.0, "positive": 1.0, "negative": 0.0}
-_NEGATIVE_NAMES = {"0", "-1", "no", "n", "false", "negative", "normal", "healthy", "no finding", "benign", "control"}
+_NEGATIVE_NAMES = {"0", "-1", "no", "n", "false", "negative", "normal", "healthy", "unremarkable", "benign", "control"}
 MAX_CLASSES = 100
 
 
@@ -42,7 +43,7 @@ class Cohort:
         by_name = {name.casefold(): name for name in classes}
         if all(name.casefold() in by_name for name in self.classes):
             names = {name: by_name[name.casefold()] for name in self.classes}
-        elif len(classes) == len(self.classes) == 2 and _is_negative(classes[0]) and _is_negative(self.classes[0]):
+        elif len(classes) == len(self.classes) == 2 and is_negative(classes[0]) and is_negative(self.classes[0]):
             names = dict(zip(self.classes, classes, strict=True))
         else:
             raise InputError(f"{self.dataset.source}: its classes {self.classes} do not match {classes}.")
@@ -117,7 +118,7 @@ def _findings_of(name: str, dataset: Dataset) -> list[str]:
 
 
 def _own_classes(dataset: Dataset, uncertain: Uncertain) -> Cohort:
-    dataset = dataset.keep(dataset.cases["label"] != "", "blank label")
+    dataset = dataset.keep(~dataset.cases["label"].str.casefold().isin(BLANKS), "blank label")
     labels = dataset.cases["label"]
     doubted = labels.str.casefold() == "uncertain"
     if set(labels) == {"-1", "0", "1"}:
@@ -126,7 +127,7 @@ def _own_classes(dataset: Dataset, uncertain: Uncertain) -> Cohort:
     if not 2 <= len(counts) <= MAX_CLASSES:
         raise InputError(f"{dataset.source}: the labels form {len(counts)} classes; 2 to {MAX_CLASSES} are needed.")
     # A class named as negative comes first; otherwise the commonest does.
-    classes = sorted(map(str, counts.index), key=lambda name: (not _is_negative(name), -counts[name], name))
+    classes = sorted(map(str, counts.index), key=lambda name: (not is_negative(name), -counts[name], name))
     if uncertain == "exclude" or not doubted.any():
         return Cohort(dataset.keep(~doubted, "uncertain label"), tuple(classes))
     if len(classes) > 2:
@@ -135,5 +136,6 @@ def _own_classes(dataset: Dataset, uncertain: Uncertain) -> Cohort:
     return Cohort(replace(dataset, cases=cases), tuple(classes))
 
 
-def _is_negative(name: str) -> bool:
+def is_negative(name: str) -> bool:
+    """Whether a class or concept is named for the absence of disease."""
     return name.casefold() in _NEGATIVE_NAMES or name.casefold().startswith(("no ", "no_", "non-", "non_", "not "))

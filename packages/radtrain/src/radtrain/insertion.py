@@ -11,8 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.transforms.v2.functional import gaussian_blur
 
+from radcore.seeding import seeded
 from radtrain.examples import Batch
-from radtrain.network import Network
+from radtrain.network import Network, PooledHead
 
 # Lengths are shares of the image's side.
 _PATCH = 5 / 16
@@ -26,14 +27,16 @@ _PRIOR_LOGIT = -3.0
 
 
 class LesionFinder(nn.Module):
-    """A network with one output, scored at each place of its map. It trains the network that it is given."""
+    """A network's backbone, which it shares and so trains, under a new score for each place of the map."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, seed: int = 0) -> None:
         super().__init__()
-        self.network = network
+        self.backbone = network.backbone
+        with seeded(seed):
+            self.head = PooledHead(network.head.linear.in_features, 1, "peak")
 
     def forward(self, patches: Tensor) -> Tensor:
-        return self.network.head.maps(self.network.backbone(patches)).float() + _PRIOR_LOGIT
+        return self.head.maps(self.backbone(patches)).float() + _PRIOR_LOGIT
 
     def objective(self, batch: Batch) -> dict[str, Tensor]:
         """The loss on a batch of whole `images`."""

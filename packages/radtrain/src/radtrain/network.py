@@ -1,6 +1,7 @@
 """A backbone with a pooled linear head."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from radcore import InputError
+from radcore.seeding import seeded
 from radtrain.backbones import AUXILIARY_STAGE, HUB, feature_shape, make_backbone, stages_through
 
 _SMALLEST_AUXILIARY_IMAGE = 299
@@ -40,12 +42,25 @@ class Architecture:
 class PooledHead(nn.Module):
     """A linear score at each place of the feature map, pooled to one logit per output."""
 
+    sharpness: Tensor
+
     def __init__(self, features: int, outputs: int, pooling: Literal["mean", "peak"], dropout: float = 0.0) -> None:
         super().__init__()
         self.dropout = nn.Dropout2d(dropout)
         self.linear, self.pooling = nn.Linear(features, outputs), pooling
+        self.register_buffer("sharpness", torch.full((outputs,), _PEAK_SHARPNESS))
         nn.init.zeros_(self.linear.bias)
         nn.init.normal_(self.linear.weight, std=0.003)
+
+    def cleared(self) -> Self:
+        """This head, with what it learnt set to zero."""
+        for parameter in self.parameters():
+            nn.init.zeros_(parameter)
+        return self
+
+    def require_everywhere(self, outputs: Sequence[int]) -> None:
+        """Pool these outputs by a soft minimum: an image is normal only if every place of it is."""
+        self.sharpness[list(outputs)] = -_PEAK_SHARPNESS
 
     def maps(self, features: Tensor) -> Tensor:
         """The scores before pooling, `N x outputs x h x w`."""
@@ -55,8 +70,8 @@ class PooledHead(nn.Module):
         features = self.dropout(features)
         if self.pooling == "mean":
             return self.linear(features.mean(dim=(2, 3)))
-        scores = self.maps(features).flatten(2).float() * _PEAK_SHARPNESS
-        return (scores.logsumexp(dim=2) - math.log(scores.shape[2])) / _PEAK_SHARPNESS
+        scores = self.maps(features).flatten(2).float() * self.sharpness[:, None]
+        return (scores.logsumexp(dim=2) - math.log(scores.shape[2])) / self.sharpness
 
 
 class Network(nn.Module):
@@ -105,8 +120,7 @@ class Network(nn.Module):
 
 def build_network(architecture: Architecture, outputs: int, weights: str = HUB, seed: int = 0) -> Network:
     """A new network. `weights` is "hub", "random", or the path of the backbone's safetensors file or folder."""
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         stages, branch = make_backbone(architecture.backbone, weights, architecture.channels)
         backbone = stages[: stages_through(stages, architecture.last_stage)] if architecture.last_stage else stages
         assert isinstance(backbone, nn.Sequential)

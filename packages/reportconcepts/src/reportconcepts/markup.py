@@ -12,6 +12,7 @@ _STYLES = {
     "present": "background:#ffe0db;border:2px solid #b3261e",
     "uncertain": "background:#fff3c4;border:2px dashed #8a6500",
     "absent": "background:#eef1f4;border:1px dotted #55606b",
+    "overruled": "border:1px dotted #55606b;background:none",
 }
 _BOX = "color:#111;border-radius:4px;padding:0 .2em"
 _TAG = "font:600 .7em sans-serif;margin-left:.4em;user-select:none"
@@ -24,9 +25,9 @@ def highlight(result: Result) -> str:
     underlined = {at for start, end in cues for at in range(start, end)}
     opening, closing = defaultdict(str), defaultdict(str)
     for box in boxes:
-        status = next(status for status in _STYLES if any(mention.status == status for mention in box))
+        status = next(status for status in _STYLES if any(_standing(mention, result) == status for mention in box))
         title = escape("; ".join(map(_describe, box)))
-        tags = escape(", ".join(dict.fromkeys(f"{mention.concept}: {mention.status}" for mention in box)))
+        tags = escape(", ".join(dict.fromkeys(f"{mention.concept}: {_standing(mention, result)}" for mention in box)))
         opening[box[0].start] = f'<mark style="{_BOX};{_STYLES[status]}" title="{title}">'
         closing[max(mention.end for mention in box)] = f'<span style="{_TAG}">{tags}</span></mark>'
     pieces = []
@@ -34,6 +35,11 @@ def highlight(result: Result) -> str:
         text = escape(result.text[start:end])
         pieces.append(opening[start] + (f"<u>{text}</u>" if start in underlined else text) + closing[end])
     return f'<div class="report" style="white-space:pre-wrap;line-height:1.9">{"".join(pieces)}</div>'
+
+
+def _standing(mention: Mention, result: Result) -> str:
+    """A word of normality is overruled by a finding elsewhere in the report."""
+    return "overruled" if mention.status != "absent" and not result.labels.get(mention.concept) else mention.status
 
 
 def _overlapping(mentions: tuple[Mention, ...]) -> list[list[Mention]]:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from radcore.modes import evaluating
+from radcore.pixels import checked_images
 from xaieval import inputs
 from xaieval.engine.network import Network, default_batch_size
 from xaieval.maps import checked_maps, is_flat
@@ -47,7 +48,7 @@ def deletion_insertion(
     `baseline` is a grey level, one image or one per case, such as blurred copies. Equal values go in random order.
     """
     inputs.require_positive(steps=steps, batch_size=batch_size)
-    images = inputs.checked_images(images).to(inputs.device_of(model, images))
+    images = checked_images(images).to(inputs.device_of(model, images))
     pixels = checked_maps(maps, images[:, 0])
     baselines = inputs.baseline_like(images, baseline)
     network = Network(model, multilabel=multilabel, batch_size=batch_size or default_batch_size(images))

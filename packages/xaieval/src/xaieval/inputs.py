@@ -7,24 +7,10 @@ from torch import Tensor, nn
 
 from radcore.decisions import decide
 from radcore.gradcam import class_scores
+from radcore.pixels import checked_images
 
 Target = int | Sequence[int] | Tensor | None
 """A class or label index for all images, one for each, or None for the class that the model decides on."""
-
-_RANGE_TOLERANCE = 1e-4
-
-
-def checked_images(images: Tensor, name: str = "images") -> Tensor:
-    """The images as detached float32, once they are known to be N x C x H x W in [0, 1]."""
-    if not isinstance(images, Tensor) or not images.is_floating_point():
-        found = images.dtype if isinstance(images, Tensor) else type(images).__name__
-        raise TypeError(f"{name} must be a float tensor, not {found}.")
-    if images.ndim != 4 or not images.numel():
-        raise ValueError(f"{name} must be N x C x H x W and not empty; the shape is {tuple(images.shape)}.")
-    low, high = map(float, images.detach().aminmax())
-    if not -_RANGE_TOLERANCE <= low <= high <= 1 + _RANGE_TOLERANCE:
-        raise ValueError(f"{name} must lie in [0, 1] but span {low:.3g} to {high:.3g}. Normalise inside the model.")
-    return images.detach().float()
 
 
 def baseline_like(images: Tensor, baseline: float | Tensor) -> Tensor:

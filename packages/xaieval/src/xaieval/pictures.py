@@ -16,8 +16,8 @@ from matplotlib.patheffects import withStroke
 from scipy.ndimage import gaussian_filter
 from torch import Tensor
 
+from radcore.pixels import checked_images
 from xaieval.explanation import Explanation
-from xaieval.inputs import checked_images
 from xaieval.maps import Pixels, as_array, checked_maps, checked_masks, is_flat
 
 # Both rise steadily in lightness, so they keep their order under every colour-vision deficiency.

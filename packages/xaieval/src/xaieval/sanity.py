@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from radcore.modes import frozen_copy
+from radcore.seeding import seeded
 from xaieval.agreement import rank_correlation
-from xaieval.engine.prepare import frozen_copy
-from xaieval.engine.seeding import seeded
 from xaieval.explainers import Explainer
 from xaieval.inputs import Target, device_of, require_positive
 

@@ -1,13 +1,10 @@
 """Any attack of the torchattacks library."""
 
 import inspect
-import random
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad, softplus
@@ -16,6 +13,7 @@ from advrobust.attacks.base import Attack, Search
 from advrobust.goal import Goal
 from advrobust.victim import log_odds_of_error
 from radcore.decisions import class_logits
+from radcore.seeding import seeded
 
 _BLACK_BOX = {"GN", "OnePixel", "Pixle", "SPSA", "Square"}
 _DLR_CLASSES = 4  # what the targeted difference-of-logits-ratio loss reads
@@ -61,7 +59,7 @@ class TorchAttack(Attack):
             classes = class_logits(goal.clean_logits).shape[1] if ordinary else 2
             supplied = {"eps": epsilon, "seed": seed, "n_classes": classes}
             settings = self._settings | {name: value for name, value in supplied.items() if name in self._accepted}
-            with _global_seed(seed), torch.enable_grad():
+            with seeded(seed, images.device), torch.enable_grad():
                 found = self._kind(view, **settings)(images, labels)  # type: ignore[misc]
             del view.logits  # torchattacks keeps every model that it has seen
             return found.detach()
@@ -89,14 +87,3 @@ class _View(nn.Module):
         logits = class_logits(self.logits(images))
         positive = logits - logits.detach().amin(dim=1, keepdim=True) + 1  # its CW takes no gradient from one below 0
         return pad(positive, (0, max(0, _DLR_CLASSES - logits.shape[1])), value=-100)
-
-
-@contextmanager
-def _global_seed(seed: int) -> Iterator[None]:
-    """torchattacks draws from, and reseeds, the global generators. Each gets its state back."""
-    with torch.random.fork_rng(range(torch.cuda.device_count())), ExitStack() as restore:
-        restore.callback(random.setstate, random.getstate())
-        restore.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
-        for seed_with in (random.seed, np.random.seed, torch.manual_seed):
-            seed_with(seed)
-        yield

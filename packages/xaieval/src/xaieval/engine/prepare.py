@@ -1,11 +1,11 @@
 """A frozen float32 copy of a model that gives the same logits sooner. The user's model is only read."""
 
-import copy
 from itertools import chain
 
 import torch
 from torch import Tensor, nn
 
+from radcore.modes import frozen_copy
 from xaieval.engine.dense import DenseConv
 from xaieval.engine.folding import fold_batch_norms
 from xaieval.engine.stem import StemConv
@@ -13,17 +13,6 @@ from xaieval.engine.winograd import WinogradConv
 from xaieval.inputs import checked_logits
 
 _TOLERANCE = 1e-3  # of the largest logit
-
-
-def frozen_copy(model: nn.Module) -> nn.Module:
-    """A copy in evaluation mode and float32 whose parameters need no gradient."""
-    # deepcopy refuses tensors that are part of a graph, such as activations that a module keeps.
-    kept = (value for module in model.modules() for value in vars(module).values() if isinstance(value, Tensor))
-    try:
-        duplicate = copy.deepcopy(model, {id(value): value.detach().clone() for value in kept})
-    except (RuntimeError, TypeError) as error:
-        raise TypeError(f"Explainers work on a copy of the model, and copy.deepcopy fails on it: {error}") from error
-    return duplicate.float().eval().requires_grad_(False)
 
 
 def prepare(model: nn.Module, example: Tensor, *, kernels: bool = True, keep: str | None = None) -> nn.Module:

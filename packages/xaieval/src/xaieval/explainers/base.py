@@ -7,10 +7,12 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
+from radcore.modes import frozen_copy
+from radcore.pixels import checked_images
+from radcore.seeding import seeded
 from xaieval import inputs
 from xaieval.engine.network import Network, default_batch_size
-from xaieval.engine.prepare import fingerprint, frozen_copy, prepare
-from xaieval.engine.seeding import seeded
+from xaieval.engine.prepare import fingerprint, prepare
 from xaieval.explanation import Explanation
 
 
@@ -46,7 +48,7 @@ class Explainer(ABC):
         inputs.require_positive(batch_size=self.batch_size)
 
     def __call__(self, images: Tensor, target: inputs.Target = None) -> Explanation:
-        images = inputs.checked_images(images)
+        images = checked_images(images)
         home, device = images.device, inputs.device_of(self.model, images)
         with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device.type, enabled=False):
             images = images.to(device, copy=True)
@@ -91,7 +93,7 @@ class Explainer(ABC):
         if not len(suitable):
             raise ValueError(f"{self.title} needs references {'of' if same_class else 'outside'} class {target}.")
         drawn = suitable[torch.randperm(len(suitable))[:count]]
-        return inputs.checked_images(self.references[drawn], "references").to(images.device)
+        return checked_images(self.references[drawn], "references").to(images.device)
 
     def _network(self, example: Tensor) -> tuple[Network, Tensor]:
         """The network and its logits for one image. What was cached for another model or image size is dropped."""

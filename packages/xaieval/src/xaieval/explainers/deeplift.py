@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 
 from torch import Tensor, nn
 
+from radcore.modes import frozen_copy
 from xaieval.engine.network import Network
-from xaieval.engine.prepare import frozen_copy, prepare
+from xaieval.engine.prepare import prepare
 from xaieval.engine.rescale import Rescale
 from xaieval.explainers.base import Explainer
 from xaieval.explanation import Explanation

@@ -6,8 +6,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from radcore.gradcam import capturing, grad_cam, last_feature_layer
+from radcore.modes import frozen_copy
 from xaieval.engine.network import Network
-from xaieval.engine.prepare import frozen_copy, prepare
+from xaieval.engine.prepare import prepare
 from xaieval.errors import NotApplicableError
 from xaieval.explainers.base import Explainer
 from xaieval.explanation import Explanation

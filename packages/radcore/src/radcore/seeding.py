@@ -1,4 +1,4 @@
-"""Repeatable randomness for libraries that draw from the global generators, as Captum does."""
+"""Repeatable randomness for code that draws from the global generators. Needs the torch extra."""
 
 import random
 from collections.abc import Iterator
@@ -7,9 +7,11 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
+_CPU = torch.device("cpu")
+
 
 @contextmanager
-def seeded(seed: int, device: torch.device) -> Iterator[None]:
+def seeded(seed: int, device: torch.device = _CPU) -> Iterator[None]:
     """Seed Python, NumPy and torch for one block, then give each its state back."""
     python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
     accelerators = [] if device.type == "cpu" else [device]
