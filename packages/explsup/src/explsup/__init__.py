@@ -1,0 +1,1 @@
+"""Explanation supervision: differentiable Grad-CAM and the losses that steer it."""

@@ -1,0 +1,1 @@
+"""Neural prototype trees, prototype memory and a margin head, on any backbone."""

@@ -1,0 +1,1 @@
+"""Reader studies of AI explanations: a web app and its statistics."""
