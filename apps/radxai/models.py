@@ -3,9 +3,11 @@
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import torch
+
 from cbm import ConceptBottleneck, Xcb
 from radcore import InputError
-from raddata import Preprocessing
+from raddata import Appearance, Preprocessing
 from radtrain import Architecture, Classifier, Network, build_network, read_model, save_model
 
 Model = ConceptBottleneck | Classifier | Xcb
@@ -19,6 +21,8 @@ class Trained:
     model: Model
     architecture: Architecture
     preprocessing: Preprocessing
+    appearance: Appearance
+    """`Appearance.of(images, training_positions)`, by which `predict` refuses images unlike them."""
 
     def save(self, folder: Path) -> None:
         """Write a model folder."""
@@ -26,7 +30,12 @@ class Trained:
         outputs = 1 if isinstance(self.model, Xcb) else network_of(self.model).head.linear.out_features
         shape = {"architecture": asdict(self.architecture), "outputs": outputs}
         save_model(
-            folder, self.model, kind=kind, config=shape | self.model.config, preprocessing=asdict(self.preprocessing)
+            folder,
+            self.model,
+            kind=kind,
+            config=shape | self.model.config,
+            preprocessing=asdict(self.preprocessing),
+            extras={name: torch.from_numpy(array) for name, array in vars(self.appearance).items()},
         )
 
 
@@ -39,7 +48,8 @@ def load_model(folder: Path | str) -> Trained:
     network = build_network(architecture, saved.config["outputs"], weights="random")
     model = KINDS[saved.kind].from_config(network.backbone if saved.kind == "xcb" else network, saved.config)
     model.load_state_dict(saved.state)
-    return Trained(model.eval(), architecture, Preprocessing(**saved.preprocessing))
+    appearance = Appearance(**{name: tensor.numpy() for name, tensor in saved.extras.items()})
+    return Trained(model.eval(), architecture, Preprocessing(**saved.preprocessing), appearance)
 
 
 def network_of(model: ConceptBottleneck | Classifier) -> Network:

@@ -14,7 +14,7 @@ from radtrain.examples import Objective
 from radtrain.insertion import inserted_patches, insertion_loss
 from radtrain.loop import fit
 from radtrain.objectives import Loss, cropped
-from radxai.models import Model, Trained, load_model, network_of
+from radxai.models import Model, load_model, network_of
 from radxai.run import Run
 from radxai.stages import kept_tensors
 from radxai.studies.clinicxai.data import Problem
@@ -46,7 +46,8 @@ class Hardener:
 
         def train() -> dict[str, Tensor]:
             self.run.say("Hardening the chosen ClinicXAI model")
-            model = load_model(self.chosen.folder).model.to(self.run.device)
+            trained = load_model(self.chosen.folder)
+            model = trained.model.to(self.run.device)
             assert isinstance(model, ConceptBottleneck)
             network = network_of(model).unfreeze()
             if settings.hardening.method == "fixed":
@@ -57,7 +58,7 @@ class Hardener:
                 self._on_inserted_lesions(model, fold.train)
             logits = {part: predict(network, problem.images, getattr(fold, part)) for part in ("validation", "test")}
             settle_concepts(model, logits["validation"], problem.concepts[fold.validation], settings)
-            Trained(model, replace(settings.network, frozen_through=""), settings.preprocessing).save(folder)
+            replace(trained, architecture=replace(settings.network, frozen_through="")).save(folder)
             return logits
 
         return Fitted(self.chosen.fold, folder, **kept_tensors(self.run, "hardened", train))

@@ -23,7 +23,7 @@ from cbm import (
 )
 from radcore import InputError
 from radcore.seeding import seeded
-from raddata import Fold
+from raddata import Appearance, Fold
 from raddata.cohort import is_negative
 from radtrain import (
     Classifier,
@@ -132,7 +132,7 @@ class FoldTrainer:
                 model.backbone = network.backbone
             else:
                 model.network = network
-            Trained(model, self.settings.network, self.settings.preprocessing).save(folder)
+            Trained(model, self.settings.network, self.settings.preprocessing, self._appearance).save(folder)
             return logits
 
         folder = self.run.folder / "models" / name / str(self.number)
@@ -189,6 +189,10 @@ class FoldTrainer:
             )
             save_model(folder, network.backbone, kind="backbone", config={}, preprocessing={})
         return read_model(folder).state
+
+    @cached_property
+    def _appearance(self) -> Appearance:
+        return Appearance.of(self.problem.images, self.fold.train)
 
     @cached_property
     def _inputs(self) -> Rows:

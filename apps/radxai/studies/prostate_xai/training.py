@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from radcore.decisions import probabilities
+from raddata import Appearance
 from radtrain import (
     Classifier,
     Examples,
@@ -72,7 +73,8 @@ class GridSearch:
         )
         model = Classifier(network, self.problem.classes)
         model.choose_threshold(predict(trainable, validation), labels[fold.validation])
-        Trained(model, replace(settings.network, dropout=dropout), preprocessing(settings)).save(folder)
+        appearance = Appearance.of(self.problem.images, fold.train)
+        Trained(model, replace(settings.network, dropout=dropout), preprocessing(settings), appearance).save(folder)
         return folder
 
     @cached_property

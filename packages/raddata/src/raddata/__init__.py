@@ -1,5 +1,6 @@
 """Radiology files to a table of cases and to tensors, with patient-level splits and phantoms."""
 
+from raddata.appearance import Appearance
 from raddata.cache import CachedImages, UnreadableImages, cache_images
 from raddata.cohort import Cohort, lesion_cohort, single_finding_cohort
 from raddata.dataset import Dataset
@@ -9,6 +10,7 @@ from raddata.layouts import read_dataset
 from raddata.splits import Fold, hold_out, one_sided_selection, patient_folds, set_apart, supplied_fold
 
 __all__ = [
+    "Appearance",
     "CachedImages",
     "Cohort",
     "Crop",

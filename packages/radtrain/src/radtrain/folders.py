@@ -15,6 +15,7 @@ from radcore.files import atomic_path, write_text
 
 FORMAT_VERSION = 1
 WEIGHTS, DESCRIPTION = "model.safetensors", "model.json"
+_EXTRA = "extra/"
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,22 @@ class SavedModel:
     config: dict[str, Any]
     preprocessing: dict[str, Any]
     state: dict[str, Tensor]
+    extras: dict[str, Tensor]
+    """Tensors that go with the model but are no part of it."""
 
 
 def save_model(
-    folder: Path, model: nn.Module, *, kind: str, config: Mapping[str, Any], preprocessing: Mapping[str, Any]
+    folder: Path,
+    model: nn.Module,
+    *,
+    kind: str,
+    config: Mapping[str, Any],
+    preprocessing: Mapping[str, Any],
+    extras: Mapping[str, Tensor] | None = None,
 ) -> None:
     """Write a model folder. The description comes last and holds the weights' hash, so a torn folder is noticed."""
-    state = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in model.state_dict().items()}
+    tensors = model.state_dict() | {_EXTRA + name: tensor for name, tensor in (extras or {}).items()}
+    state = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
     weights = safetensors.torch.save(state)
     with atomic_path(folder / WEIGHTS) as scratch:
         scratch.write_bytes(weights)
@@ -68,4 +78,6 @@ def read_model(folder: Path) -> SavedModel:
         raise InputError(f"{folder}: model format {version} needs a newer radtrain; this one reads {FORMAT_VERSION}.")
     if hashlib.sha256(weights).hexdigest() != digest:
         raise InputError(f"{folder / WEIGHTS}: damaged, or not the weights that {DESCRIPTION} describes.")
-    return SavedModel(kind, config, preprocessing, safetensors.torch.load(weights))
+    state = safetensors.torch.load(weights)
+    extras = {name.removeprefix(_EXTRA): state.pop(name) for name in list(state) if name.startswith(_EXTRA)}
+    return SavedModel(kind, config, preprocessing, state, extras)
