@@ -63,6 +63,11 @@ def given_fold(cases: pd.DataFrame, split: str, first_external: int, seed: int) 
         return fold, f"Trained on the first data set, and tested on the second.{caveat}"
     if identified and not split:
         return None
+    if "split" not in cases and not identified:
+        raise InputError(
+            "there are no patient ids and no supplied split, so no split is safe. List the images in a table with a "
+            "patient column, or sort the class folders into train and test folders."
+        )
     if "split" not in cases:
         raise InputError("there is no supplied split here. Leave out --split to split by patient.")
     return supplied_fold(labels, patients(cases), cases["split"], seed), f"The supplied split is kept.{caveat}"

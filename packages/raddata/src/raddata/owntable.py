@@ -63,10 +63,15 @@ def read_own_table(source: Path, split_column: str | None = None) -> Dataset:
     return Dataset(NAME, source, cases.reset_index(drop=True), findings.reset_index(drop=True), notes=notes)
 
 
+def has_case_columns(path: Path) -> bool:
+    """Whether a table has image and label columns."""
+    with open_table(path, IMAGE + LABEL) as table:
+        return table.find(*IMAGE) is not None and table.find(*LABEL) is not None
+
+
 def _lists_cases(path: Path) -> bool:
     try:
-        with open_table(path, IMAGE + LABEL) as table:
-            return table.find(*IMAGE) is not None and table.find(*LABEL) is not None
+        return has_case_columns(path)
     except InputError:
         return False
 

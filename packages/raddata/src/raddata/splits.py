@@ -16,7 +16,7 @@ Positions = NDArray[np.int64]
 
 VALIDATION_PARTS = 7
 """One part in this many of the patients outside the test set is for validation."""
-_PARTS = {
+PART_NAMES = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validate", "validation", "dev"], "validation"),
     **dict.fromkeys(["test", "testing"], "test"),
@@ -59,7 +59,7 @@ def patient_split(labels: ArrayLike, patients: ArrayLike, test_tenths: int = 3, 
 def supplied_fold(labels: ArrayLike, patients: ArrayLike, split: Sequence[str] | pd.Series, seed: int = 0) -> Fold:
     """Keep a given split. Without a validation part, one is taken from training."""
     written = pd.Series(np.asarray(split, dtype=object)).fillna("")
-    parts = written.str.casefold().map(_PARTS)
+    parts = written.str.casefold().map(PART_NAMES)
     if len(unknown := written[parts.isna()]):
         raise InputError(f"The split {unknown.iloc[0]!r} is not train, validation or test.")
     spread = parts.groupby(np.asarray(patients)).nunique()

@@ -1,6 +1,7 @@
 """Recognise a data set from its layout.
 
 Each module here is one layout, with a `NAME` and a `read(folder)` that returns None for a folder that is not its own.
+Most downloads have folders of images, so class folders count only where no other layout and no table of cases fits.
 """
 
 import importlib
@@ -10,7 +11,8 @@ from pathlib import Path
 from radcore import InputError
 from raddata.dataset import Dataset
 from raddata.folder import Folder
-from raddata.owntable import find_own_table, read_own_table
+from raddata.layouts import classfolders
+from raddata.owntable import find_own_table, has_case_columns, read_own_table
 from raddata.readers import BoxRule, combine_readers
 
 
@@ -26,7 +28,11 @@ def read_dataset(path: Path | str, *, split_column: str | None = None, box_rule:
         return read_own_table(path, split_column)
     folder = Folder(path)
     layouts = [importlib.import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__)]
-    found = [dataset for layout in layouts if (dataset := layout.read(folder)) is not None]
+    named = [layout for layout in layouts if layout is not classfolders]
+    found = [dataset for layout in named if (dataset := layout.read(folder)) is not None]
+    table = None if found else find_own_table(folder)
+    if not found and not (table and has_case_columns(table)) and (by_class := classfolders.read(folder)):
+        found = [by_class]
     if len(found) > 1:
         names = ", ".join(dataset.name for dataset in found)
         raise InputError(f"{path}: holds more than one data set ({names}). Name the folder of one.")
@@ -34,7 +40,7 @@ def read_dataset(path: Path | str, *, split_column: str | None = None, box_rule:
         raise InputError(f"{path}: {found[0].name} has no split column {split_column!r}; its split is 'official'.")
     if found:
         return combine_readers(found[0], box_rule) if box_rule else found[0]
-    if table := find_own_table(folder):
+    if table:
         return read_own_table(table, split_column)
     names = ", ".join(layout.NAME for layout in layouts)
     raise InputError(f"{path}: unknown layout. Expected {names}, or a table with image, patient and label columns.")
