@@ -42,8 +42,27 @@ class Examples(Dataset[Batch]):
 
     def shuffled_batches(self, batch_size: int, seed: int, epoch: int) -> list[NDArray[np.int64]]:
         """Batches of nearly equal size, in an order that depends only on the seed and the epoch."""
+        return self._batches(np.random.default_rng([seed, epoch]).permutation(len(self)), batch_size)
+
+    def balanced_batches(self, column: str, batch_size: int, seed: int, epoch: int) -> list[NDArray[np.int64]]:
+        """As many batches, each with the classes of `column` equally often, to within one example.
+
+        An example is repeated only once all of its class have been drawn.
+        """
+        labels, generator = np.asarray(self.columns[column][self.positions]), np.random.default_rng([seed, epoch])
+        if labels.ndim != 1:
+            raise ValueError(f"Balancing needs one class for each example; {column!r} has the shape {labels.shape}.")
+        classes = [np.flatnonzero(labels == label) for label in generator.permutation(np.unique(labels))]
+        each = -(-len(self) // len(classes))
+        draws = [
+            np.concatenate([generator.permutation(members) for _ in range(-(-each // len(members)))])[:each]
+            for members in classes
+        ]
+        return self._batches(np.column_stack(draws).ravel()[: len(self)], batch_size)
+
+    def _batches(self, order: NDArray[np.int64], batch_size: int) -> list[NDArray[np.int64]]:
         count = max(1, min(-(-len(self) // batch_size), len(self) // 2))  # batch norm needs two examples
-        return np.array_split(np.random.default_rng([seed, epoch]).permutation(len(self)), count)
+        return np.array_split(order, count)
 
 
 def outputs(

@@ -4,7 +4,7 @@ import logging
 import math
 import signal
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +25,7 @@ from radcore.files import atomic_path
 from radcore.modes import evaluating
 from radtrain.examples import Batch, Examples, Objective
 from radtrain.hardware import pick_device, training_precision
-from radtrain.schedule import Schedule
+from radtrain.schedule import Schedule, ramp
 
 
 @dataclass(frozen=True)
@@ -46,16 +46,21 @@ def fit(
     checkpoint: Path | None = None,
     device: torch.device | None = None,
     seed: int = 0,
+    balance: str | None = None,
+    ramped: Collection[str] = (),
 ) -> list[Epoch]:
     """Train `model` in place, and leave it on `device`.
 
     `validate` scores the model after each epoch, higher being better: training stops after `schedule.patience`
     epochs without a gain, and the best epoch's weights are kept. With a `checkpoint` file, the same call after a
     kill continues from the last finished epoch, to the same result on a CPU. The caller deletes that file.
+
+    `balance` names a column of class labels, which every batch then holds equally often. The losses named in `ramped`
+    count for nothing during the warm-up and then rise to their full weight; the history has them in full throughout.
     """
     device = device or pick_device()
     model.to(memory_format=torch.channels_last)
-    task = _Task(model, objective, examples, schedule, validate, seed)
+    task = _Task(model, objective, examples, schedule, validate, seed, balance, ramped)
     callbacks: list[Callback] = [_Resumable(checkpoint)] if checkpoint else []
     if validate:
         callbacks.insert(0, _Patience("score", mode="max", patience=schedule.patience, check_on_train_epoch_end=True))
@@ -68,6 +73,7 @@ def fit(
             devices=[device.index or 0] if device.type == "cuda" else 1,
             precision=training_precision(device),
             max_epochs=schedule.epochs,
+            gradient_clip_val=schedule.gradient_clip or None,
             reload_dataloaders_every_n_epochs=1,
             callbacks=callbacks,
             plugins=[LightningEnvironment()],
@@ -81,8 +87,8 @@ def fit(
             trainer.fit(task, ckpt_path=resume_from, weights_only=True)
         except SIGTERMException as stop:
             raise SystemExit(128 + signal.SIGTERM) from stop  # Lightning's own exit status is 0
-    if task.best_state:
-        model.load_state_dict(task.best_state)
+    if kept := task.best_state or task.average:
+        model.load_state_dict(kept)
     model.to(device)
     return [Epoch(**epoch) for epoch in task.history]
 
@@ -96,10 +102,14 @@ class _Task(lightning.LightningModule):
         schedule: Schedule,
         validate: Callable[[], float] | None,
         seed: int,
+        balance: str | None,
+        ramped: Collection[str],
     ) -> None:
         super().__init__()
         self.model, self.objective, self.examples = model, objective, examples
         self.schedule, self.validate, self.seed = schedule, validate, seed
+        self.balance, self.ramped = balance, ramped
+        self.average: dict[str, Tensor] = {}
         self.history: list[dict[str, Any]] = []
         self.best_state: dict[str, Tensor] = {}
         self.loss_sums: dict[str, Tensor] = {}
@@ -109,7 +119,12 @@ class _Task(lightning.LightningModule):
         return {"optimizer": optimiser, "lr_scheduler": {"scheduler": rates, "interval": "step"}}
 
     def train_dataloader(self) -> DataLoader[Batch]:
-        batches = self.examples.shuffled_batches(self.schedule.batch_size, self.seed, epoch=len(self.history))
+        draw = self.schedule.batch_size, self.seed, len(self.history)
+        batches = (
+            self.examples.balanced_batches(self.balance, *draw)
+            if self.balance
+            else self.examples.shuffled_batches(*draw)
+        )
         on_cuda = self.trainer.strategy.root_device.type == "cuda"
         return DataLoader(self.examples, None, sampler=batches, pin_memory=on_cuda, num_workers=2 if on_cuda else 0)
 
@@ -117,9 +132,20 @@ class _Task(lightning.LightningModule):
         torch.manual_seed(hash((self.seed, self.global_step)))  # so that a resumed run draws the same numbers
         losses = self.objective(batch)
         self.loss_sums = {name: self.loss_sums.get(name, 0) + loss.detach().float() for name, loss in losses.items()}
-        total = torch.stack(list(losses.values())).sum()
+        share = ramp(self.global_step / self.trainer.estimated_stepping_batches)
+        total = torch.stack([share * loss if name in self.ramped else loss for name, loss in losses.items()]).sum()
         self.log("loss", total, prog_bar=True, batch_size=1)
         return total
+
+    def on_train_batch_end(self, outputs: object, batch: Batch, batch_idx: int) -> None:
+        if not self.schedule.average_decay:
+            return
+        decay = self.schedule.decay_after(self.global_step)
+        for name, value in self.model.state_dict().items():
+            if name in self.average and value.is_floating_point():
+                self.average[name] = self.average[name].to(value.device).lerp_(value, 1 - decay)
+            else:
+                self.average[name] = value.clone()
 
     def on_train_epoch_end(self) -> None:
         losses = {name: float(total) / self.trainer.num_training_batches for name, total in self.loss_sums.items()}
@@ -130,19 +156,35 @@ class _Task(lightning.LightningModule):
             )
         score = None
         if self.validate:
-            score = self.validate()
+            with self._averaged():
+                score = self.validate()
             if not math.isfinite(score):
                 raise InputError(f"The validation score of epoch {self.current_epoch + 1} is undefined.")
             self.log("score", score, prog_bar=True)
             if all(score > epoch["score"] for epoch in self.history):
-                self.best_state = {name: value.to("cpu", copy=True) for name, value in self.model.state_dict().items()}
+                self.best_state = _copied(self.average or self.model.state_dict())
         self.history.append({"losses": losses, "score": score})
 
+    @contextmanager
+    def _averaged(self) -> Iterator[None]:
+        """Lend the model its average weights, if it has any."""
+        own = _copied(self.model.state_dict()) if self.average else {}
+        if own:
+            self.model.load_state_dict(self.average)
+        yield
+        if own:
+            self.model.load_state_dict(own)
+
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint.update(history=self.history, best_state=self.best_state)
+        checkpoint.update(history=self.history, best_state=self.best_state, average=self.average)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.history, self.best_state = checkpoint["history"], checkpoint["best_state"]
+        self.average = checkpoint.get("average", {})
+
+
+def _copied(state: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name: value.to("cpu", copy=True) for name, value in state.items()}
 
 
 class _Patience(EarlyStopping):
