@@ -21,7 +21,7 @@ _CLASS_FINDINGS = {
     "Lung Cancer": LESION_FINDINGS,
     "Effusion": ("Effusion", "Pleural Effusion"),
 }
-_UNCERTAIN_VALUE = {"exclude": -1.0, "positive": 1.0, "negative": 0.0}
+UNCERTAIN_VALUE = {"exclude": -1.0, "positive": 1.0, "negative": 0.0}
 _NEGATIVE_NAMES = {"0", "-1", "no", "n", "false", "negative", "normal", "healthy", "unremarkable", "benign", "control"}
 MAX_CLASSES = 100
 
@@ -61,7 +61,7 @@ def lesion_cohort(dataset: Dataset, uncertain: Uncertain = "exclude") -> Cohort:
     if "label" in dataset.cases:
         return _own_classes(_with_reports(dataset), uncertain)
     dataset, names = _labelled_frontals(dataset), _findings_of("Lung Cancer", dataset)
-    stated = dataset.findings[names].replace(-1.0, _UNCERTAIN_VALUE[uncertain])
+    stated = dataset.findings[names].replace(-1.0, UNCERTAIN_VALUE[uncertain])
     lesion, doubted = (stated == 1).any(axis=1), (dataset.findings[names] == -1).any(axis=1)
     positive = " or ".join(names)
     if "report" in dataset.cases:
@@ -85,7 +85,7 @@ def single_finding_cohort(dataset: Dataset, classes: Sequence[str], uncertain: U
     if "label" in dataset.cases:
         return lesion_cohort(dataset, uncertain)
     dataset = _labelled_frontals(dataset)
-    stated = dataset.findings.replace(-1.0, _UNCERTAIN_VALUE[uncertain])
+    stated = dataset.findings.replace(-1.0, UNCERTAIN_VALUE[uncertain])
     present, doubted = (
         pd.DataFrame({name: (stated[_findings_of(name, dataset)] == value).any(axis=1) for name in classes})
         for value in (1, -1)

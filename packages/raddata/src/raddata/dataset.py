@@ -14,8 +14,8 @@ BOX_EDGES = ["left", "top", "right", "bottom"]
 class Dataset:
     """One row of `cases` per image.
 
-    `cases` has `id` and `path` and, where known, `patient`, `view`, `report`, `label`, `split`, `sex`, `age` and
-    `mask` (a file). `findings` has the same rows, and a column per finding: 1 present, 0 absent, -1 uncertain,
+    `cases` has `id` and `path` and, where known, `patient`, `view`, `report`, `label`, `split`, `sex`, `age`, `race`
+    and `mask` (a file). `findings` has the same rows, and a column per finding: 1 present, 0 absent, -1 uncertain,
     NaN unmentioned. `boxes` has `id`, `finding` and `BOX_EDGES`, as fractions of the original image.
     """
 

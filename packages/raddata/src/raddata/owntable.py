@@ -10,6 +10,7 @@ from radcore.rows import open_table
 from radcore.tables import read_table
 from raddata import cells
 from raddata.dataset import Dataset
+from raddata.demographics import stated_races
 from raddata.folder import TABLE_SUFFIXES, Folder
 
 NAME = "Own table"
@@ -24,6 +25,7 @@ OPTIONAL = {
     "view": ["view", "view position", "projection"],
     "sex": ["sex", "gender"],
     "age": ["age"],
+    "race": ["race", "ethnicity"],
     "mask": ["mask", "mask path"],
     "fold": ["fold"],
 }
@@ -84,6 +86,7 @@ def _optional_columns(table: pd.DataFrame, source: Path) -> dict[str, pd.Series]
         "view": lambda column: column.str.upper(),
         "sex": cells.sexes,
         "age": cells.ages,
+        "race": lambda column: stated_races(cells.spelt_alike(column)),
         "mask": lambda column: _locate(column[column != ""].str.replace("\\", "/"), source),
     }
     columns = {name: read(table[name]) for name, read in readers.items() if name in table}

@@ -1,4 +1,4 @@
-"""MIMIC-CXR (DICOM, reports) and MIMIC-CXR-JPG (JPEG, labels), alone or under one folder."""
+"""MIMIC-CXR (DICOM, reports) and MIMIC-CXR-JPG (JPEG, labels), alone or under one folder, with MIMIC-IV if any."""
 
 import re
 import zipfile
@@ -13,6 +13,7 @@ from radcore import InputError
 from radcore.tables import read_table
 from raddata import cells
 from raddata.dataset import Dataset
+from raddata.demographics import mimic_demographics
 from raddata.folder import Folder
 
 NAME = "MIMIC-CXR"
@@ -32,7 +33,7 @@ def read(folder: Folder) -> Dataset | None:
     source = folder.table("mimic-cxr-*-metadata", "cxr-record-list")
     if source is None:
         return None
-    cases = read_table(source, _IDS, {"view": ["ViewPosition"]})
+    cases = read_table(source, _IDS, {"view": ["ViewPosition"], "date": ["StudyDate"]})
     cells.unique(cases["id"], source)
     for column in ("patient", "study"):
         cases[column] = cells.whole(cells.filled(cases[column], source))
@@ -44,6 +45,8 @@ def read(folder: Folder) -> Dataset | None:
     if splits := folder.table("mimic-cxr-*-split"):
         listed = read_table(splits, {"id": ["dicom_id"], "split": ["split"]})
         cases["split"] = cases["id"].map(listed["split"].set_axis(cells.unique(listed["id"], splits)))
+    dates = cases.pop("date") if "date" in cases else None
+    cases = cases.join(mimic_demographics(folder, cases["patient"], dates))
     dataset = Dataset(NAME, folder.root, cases, _findings(cases["study"], folder))
     phantoms = folder.table(PHANTOM_TABLE)
     return _as_phantoms(dataset, phantoms) if phantoms else dataset
