@@ -1,13 +1,10 @@
 """What a study hands over to be shown. Text is plain, and is escaped when the pages are made."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import pandas as pd
 from matplotlib.figure import Figure
-
-from radcore.bootstrap import Estimate
 
 
 @dataclass(frozen=True)
@@ -80,15 +77,3 @@ class Results:
     @property
     def case_sections(self) -> list[Section]:
         return [part.case_section for part in self.findings if part.case_section] + self.more_case_sections
-
-
-def number(value: float) -> str:
-    """A figure for a page."""
-    return "undefined" if math.isnan(value) else f"{value:.3f}".replace("-", "\N{MINUS SIGN}")
-
-
-def interval(estimate: Estimate) -> str:
-    """A figure and its interval for a page."""
-    if math.isnan(estimate.value) or math.isnan(estimate.low):
-        return number(estimate.value)
-    return f"{number(estimate.value)} ({number(estimate.low)} to {number(estimate.high)})"
