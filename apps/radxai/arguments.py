@@ -23,6 +23,8 @@ Config = Annotated[Path | None, Option(help="A TOML file that changes any settin
 Seed = Annotated[int | None, Option(help="Default: 0.")]
 Device = Annotated[str | None, Option(help="cpu, cuda or cuda:N. Default: CUDA where present.")]
 Split = Annotated[str | None, Option(help="Keep a given split: 'official', or the name of a column of your table.")]
+ExportReaders = Annotated[Path | None, Option(help="Write a reader study of the run's explanations to this folder.")]
+ReaderAnswers = Annotated[Path | None, Option(help="Add the answers in that folder to the run's page.")]
 Skip = Annotated[bool, Option("--skip-unreadable", help="Leave out missing and unreadable images, and list each.")]
 
 

@@ -30,6 +30,8 @@ class Options:
     test_data: Path | None = None
     boxes: Path | None = None
     generated_reports: Path | None = None
+    export_readers: Path | None = None
+    reader_answers: Path | None = None
     out: Path | None = None
     cache: Path | None = None
     preset: Preset | None = None

@@ -13,6 +13,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
+from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 from torch import Tensor
 
@@ -72,6 +73,12 @@ def overlay(
     return peak
 
 
+def layer(saliency: Tensor, *, colours: ListedColormap = RELEVANCE, style: Style | None = None) -> NDArray[np.uint8]:
+    """A map (H x W) as `overlay` draws it, without the image: H x W x RGBA, for a viewer to lay over its own."""
+    scaled, opacity, _ = _shaded(as_array(saliency), _suited(style or Style(), colours))
+    return np.asarray(colours(scaled, alpha=opacity, bytes=True))
+
+
 def gallery(
     images: Tensor,
     explanations: Mapping[str, Explanation | Tensor],
@@ -122,15 +129,23 @@ def _suited(style: Style, colours: ListedColormap) -> Style:
 
 
 def _draw_map(axes: Axes, pixels: Pixels, colours: ListedColormap, style: Style) -> float:
+    scaled, opacity, peak = _shaded(pixels, style)
+    if peak:
+        axes.imshow(scaled, cmap=colours, vmin=0, vmax=1, alpha=opacity)
+    else:
+        _caption(axes, "flat map" if is_flat(pixels) else "no positive relevance")
+    return peak
+
+
+def _shaded(pixels: Pixels, style: Style) -> tuple[Pixels, Pixels, float]:
+    """The smoothed map as a share of its peak, its opacity, and the peak. All are 0 if there is nothing to draw."""
     smooth = gaussian_filter(pixels, style.smoothing * max(pixels.shape)).clip(min=0)
     if is_flat(pixels) or not smooth.any():
-        _caption(axes, "flat map" if is_flat(pixels) else "no positive relevance")
-        return 0.0
+        return np.zeros_like(smooth), np.zeros_like(smooth), 0.0
     scaled = smooth / smooth.max()
     quiet = float(np.quantile(scaled, style.quiet_share)) if style.quiet_share else 0
     floor = max(style.floor, min(quiet, 0.8))  # a plateau at the peak stays visible
-    axes.imshow(scaled, cmap=colours, vmin=0, vmax=1, alpha=_opacity(scaled, replace(style, floor=floor)))
-    return float(smooth.max())
+    return scaled, _opacity(scaled, replace(style, floor=floor)), float(smooth.max())
 
 
 def _opacity(scaled: Pixels, style: Style) -> Pixels:
