@@ -9,9 +9,15 @@ from cbm import ConceptBottleneck, Xcb
 from radcore import InputError
 from raddata import Appearance, Preprocessing
 from radtrain import Architecture, Classifier, Network, build_network, read_model, save_model
+from radxai.studies.nexus.model import Nexus
 
 Model = ConceptBottleneck | Classifier | Xcb
-KINDS: dict[str, type[Model]] = {"bottleneck": ConceptBottleneck, "classifier": Classifier, "xcb": Xcb}
+KINDS: dict[str, type[Model]] = {
+    "nexus": Nexus,  # before Classifier, which it extends
+    "bottleneck": ConceptBottleneck,
+    "classifier": Classifier,
+    "xcb": Xcb,
+}
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Line charts in the pages' style."""
+"""Line and bar charts in the pages' style."""
 
 from collections.abc import Sequence
 from itertools import cycle
@@ -38,3 +38,20 @@ def draw_lines(
     axes.tick_params(labelsize=8)
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(fontsize=7.5, framealpha=0.6, edgecolor="none")
+
+
+def draw_bars(axes: Axes, table: pd.DataFrame, label: str, legend: bool = True) -> None:
+    """At each `x` of a table, a bar for each `bar`, with a whisker where it has `low` and `high`."""
+    places, bars = pd.Index(table["x"].unique()), table.groupby("bar", sort=False)
+    width = 0.8 / len(bars)
+    for number, ((name, rows), colour) in enumerate(zip(bars, cycle(_COLOURS))):
+        centres = places.get_indexer(pd.Index(rows["x"])) - 0.4 + (number + 0.5) * width
+        axes.bar(centres, rows["value"], 0.92 * width, color=colour, label=name)
+        if "low" in rows:
+            axes.vlines(centres, rows["low"], rows["high"], color="#1c2430", linewidth=0.8)
+    axes.set_xticks(range(len(places)), places)
+    axes.set_ylabel(label, size=9)
+    axes.tick_params(labelsize=8)
+    axes.spines[["top", "right"]].set_visible(False)
+    if legend:
+        axes.legend(fontsize=7.5, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))

@@ -1,0 +1,131 @@
+"""Load and split: the images, their classes, and one split."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+import raddata
+from radcore import InputError
+from raddata import CachedImages, Cohort, Fold
+from raddata.cohort import is_negative
+from raddata.layouts.classfolders import PHANTOM_MARK
+from raddata.phantoms.infections import write_class_folders
+from raddata.splits import PART_NAMES, patient_split
+from radxai import intake
+from radxai.run import Run
+from radxai.studies.nexus.settings import Settings
+
+Positions = NDArray[np.int64]
+_TEST_TENTHS = 2
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Everything that training and measuring need, row for row."""
+
+    cases: pd.DataFrame
+    images: CachedImages
+    labels: NDArray[np.int64]
+    patients: NDArray[np.str_]
+    classes: tuple[str, ...]
+    fold: Fold
+    scored: Positions
+    """The test part, or the validation part where the settings ask for it."""
+    synthetic: bool
+    description: list[str]
+
+    @property
+    def normal(self) -> int | None:
+        """The class without disease."""
+        return 0 if is_negative(self.classes[0]) else None
+
+    @property
+    def fingerprint(self) -> str:
+        names = np.frombuffer(repr(self.classes).encode(), np.uint8)
+        return intake.fingerprint([self.images.digests, self.labels, names, *vars(self.fold).values()])
+
+    def sample(self, positions: Positions, per_class: int, seed: int) -> Positions:
+        """Up to `per_class` of these cases from each class, at random."""
+        shuffled = pd.Series(np.random.default_rng(seed).permutation(positions))
+        return np.sort(shuffled.groupby(self.labels[shuffled]).head(per_class))
+
+
+def load_problem(run: Run, settings: Settings) -> Problem:
+    """Read, check and split the data, so that any fault in it shows before training."""
+    source = run.options.data or _phantom_folder(run, settings)
+    cohort = _cohort(source, run, settings, "data")
+    datasets = [cohort.dataset]
+    if run.options.test_data:
+        test = _cohort(run.options.test_data, run, settings, "test_data").relabelled(cohort.classes)
+        datasets = list(raddata.set_apart(cohort.dataset, test.dataset))
+    description = intake.describe(datasets[0])
+    description += [line for dataset in datasets[1:] for line in ("Test data:", *intake.describe(dataset))]
+    cases = pd.concat([dataset.cases for dataset in datasets], ignore_index=True)
+    try:
+        fold, how = _split(cases, settings, first_external=len(datasets[0]))
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error
+    sizes = (f"{len(part):,} images for {name}" for name, part in vars(fold).items())
+    description.append(f"{how} There are {', '.join(sizes).replace('train', 'training')}.")
+    for line in description:
+        run.say(line)
+    return Problem(
+        cases=cases,
+        images=raddata.cache_images(cases["path"], settings.preprocessing, run.cache),
+        labels=Cohort(replace(cohort.dataset, cases=cases), cohort.classes).labels,
+        patients=intake.patients(cases),
+        classes=cohort.classes,
+        fold=fold,
+        scored=getattr(fold, settings.scored),
+        synthetic=any(dataset.synthetic for dataset in datasets),
+        description=description,
+    )
+
+
+def _phantom_folder(run: Run, settings: Settings) -> Path:
+    folder = run.cache / f"infection-phantoms-{settings.phantoms}-seed{settings.seed}"
+    if not (folder / PHANTOM_MARK).exists():
+        run.say(f"Generating {settings.phantoms} chest phantoms of each of three classes")
+        write_class_folders(folder, settings.phantoms, 224, settings.seed)
+    return folder
+
+
+def _cohort(source: Path, run: Run, settings: Settings, role: str) -> Cohort:
+    """The labelled, readable images. Of equal images, the one in the test part stays, then that in validation."""
+    named = role == "data" and settings.split.casefold() not in {"", "official", "image"}
+    dataset = raddata.read_dataset(source, split_column=settings.split if named else None)
+    if "label" in dataset.cases:
+        dataset = replace(dataset, cases=dataset.cases.drop(columns="report", errors="ignore"))
+    cohort = raddata.lesion_cohort(dataset)
+    dataset, images = intake.decode_all(cohort.dataset, settings.preprocessing, run, role)
+    cases = dataset.cases.assign(digest=images.digests)
+    parts = cases.get("split", cases["label"]).astype(str).str.casefold().map(PART_NAMES)
+    precedence = parts.map({"test": 0, "validation": 1}).sort_values(kind="stable").index
+    copies = cases["digest"][precedence].duplicated().sort_index()
+    return replace(cohort, dataset=replace(dataset, cases=cases).keep(~copies, "a copy of another image"))
+
+
+def _split(cases: pd.DataFrame, settings: Settings, first_external: int) -> tuple[Fold, str]:
+    """The split, and a sentence that says how it was made. As in the paper, a supplied split is kept."""
+    labels, split, seed = cases["label"].to_numpy(str), settings.split, settings.seed
+    if first_external == len(cases) and split.casefold() == "image":
+        fold = patient_split(labels, np.arange(len(cases)), _TEST_TENTHS, seed)
+        how = "Split 80/20 by image. A patient can be in both training and test, which flatters every figure."
+    else:
+        if first_external == len(cases) and not split:
+            if "patient" not in cases and "split" not in cases:
+                raise InputError(
+                    "there are no patient ids and no train and test folders, so no split is safe. Add either, or pass "
+                    "--split image if each patient has one image."
+                )
+            split = "official" if "split" in cases and cases["split"].notna().all() else ""
+        fold, how = intake.given_fold(cases, split, first_external, seed) or (
+            patient_split(labels, intake.patients(cases), _TEST_TENTHS, seed),
+            "Split 80/20 by patient.",
+        )
+    if missing := set(labels) - set(labels[fold.test]):
+        raise InputError(f"the test part has no image of class {str(min(missing))!r}.")
+    return fold, how
