@@ -6,17 +6,19 @@ from pathlib import Path
 import torch
 
 from cbm import ConceptBottleneck, Xcb
+from prototrees import PrototypeTree
 from radcore import InputError
 from raddata import Appearance, Preprocessing
 from radtrain import Architecture, Classifier, Network, build_network, read_model, save_model
 from radxai.studies.nexus.model import Nexus
 
-Model = ConceptBottleneck | Classifier | Xcb
+Model = ConceptBottleneck | Classifier | Xcb | PrototypeTree
 KINDS: dict[str, type[Model]] = {
     "nexus": Nexus,  # before Classifier, which it extends
     "bottleneck": ConceptBottleneck,
     "classifier": Classifier,
     "xcb": Xcb,
+    "prototree": PrototypeTree,
 }
 
 
@@ -33,7 +35,7 @@ class Trained:
     def save(self, folder: Path) -> None:
         """Write a model folder."""
         kind = next(name for name, cls in KINDS.items() if isinstance(self.model, cls))
-        outputs = 1 if isinstance(self.model, Xcb) else network_of(self.model).head.linear.out_features
+        outputs = 1 if isinstance(self.model, Xcb | PrototypeTree) else network_of(self.model).head.linear.out_features
         shape = {"architecture": asdict(self.architecture), "outputs": outputs}
         save_model(
             folder,
@@ -52,7 +54,8 @@ def load_model(folder: Path | str) -> Trained:
         raise InputError(f"{folder}: a model of the kind {saved.kind!r}; this version knows {', '.join(KINDS)}.")
     architecture = Architecture(**saved.config["architecture"])
     network = build_network(architecture, saved.config["outputs"], weights="random")
-    model = KINDS[saved.kind].from_config(network.backbone if saved.kind == "xcb" else network, saved.config)
+    headless = saved.kind in {"xcb", "prototree"}
+    model = KINDS[saved.kind].from_config(network.backbone if headless else network, saved.config)
     model.load_state_dict(saved.state)
     appearance = Appearance(**{name: tensor.numpy() for name, tensor in saved.extras.items()})
     return Trained(model.eval(), architecture, Preprocessing(**saved.preprocessing), appearance)

@@ -27,6 +27,7 @@ class Options:
     """The options that all studies share. `overrides` are settings, and outrank the configuration file."""
 
     data: Path | None = None
+    more_data: tuple[Path, ...] = ()
     test_data: Path | None = None
     boxes: Path | None = None
     generated_reports: Path | None = None

@@ -1,0 +1,34 @@
+"""Passes over a whole data set."""
+
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from prototrees.tree import PrototypeTree
+from radcore.modes import evaluating
+
+
+class Rows(Protocol):
+    """What an array of positions can index: a tensor, an array, or images on disk."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, positions: Any, /) -> Any: ...
+
+
+def embed(model: PrototypeTree, inputs: Rows, positions: ArrayLike) -> Tensor:
+    """The patches of a few inputs, in evaluation mode."""
+    with evaluating(model), torch.no_grad():
+        return model.patches(torch.as_tensor(inputs[np.asarray(positions)]).to(model.prototypes.device, torch.float32))
+
+
+@torch.no_grad()
+def scan(model: PrototypeTree, inputs: Rows, positions: ArrayLike | None = None, batch_size: int = 32) -> Tensor:
+    """The distances of these inputs, N x prototypes, on the model's device."""
+    chosen = np.arange(len(inputs)) if positions is None else np.asarray(positions)
+    batches = (chosen[start : start + batch_size] for start in range(0, len(chosen), batch_size))
+    found = [model.nearest(embed(model, inputs, batch))[0] for batch in batches]
+    return torch.cat([model.prototypes.new_empty(0, len(model.prototypes)), *found])
