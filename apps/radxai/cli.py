@@ -5,11 +5,18 @@ import pkgutil
 
 import typer
 
-from radxai import studies
+from radxai import commands, studies
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, help="radxai's studies.")
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    help="Explainable, robust radiology AI. Research software, not a medical device.",
+)
 reproduce = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(reproduce, name="reproduce", help="Reproduce a paper.")
+for command in (commands.predict, commands.audit, commands.export):
+    app.command()(command)
 
 for study in pkgutil.iter_modules(studies.__path__):
     module = importlib.import_module(f"radxai.studies.{study.name}.command")

@@ -38,6 +38,11 @@ class Options:
     preset: Preset | None = None
     config: Path | None = None
     device: str | None = None
+    devices: int = 1
+    nodes: int = 1
+    job: str | None = None
+    """`I/N`: train only the I-th of N shares of the folds or seeds."""
+    merge: tuple[Path, ...] = ()
     skip_unreadable: bool = False
     overrides: tuple[tuple[str, object], ...] = ()
 

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from radcore.files import atomic_path, write_text
 from radcore.tables import write_table
 from radtrain.hardware import training_precision
-from radxai.page.content import Results
+from radxai.page.content import Case, Results, Section
 from radxai.run import FORMAT_VERSION, Run
 
 _LIBRARIES = (
@@ -54,15 +54,29 @@ def publish(run: Run, results: Results) -> None:
         "environment": _environment(run.device),
         "tables": {table.name: json.loads(table.data.to_json(orient="records")) for table in tables},
     }
-    pages = Environment(loader=PackageLoader("radxai.page"), autoescape=True, undefined=StrictUndefined)
-    pages.filters["png"] = lambda figure: base64.b64encode(pictures.get(figure) or _png(figure)).decode()
     for page in ("cases.html", "report.html"):
-        write_text(run.folder / page, pages.get_template(page).render(results=results, record=record))
+        write_text(run.folder / page, _render(page, pictures, results=results, record=record))
     write_text(run.folder / "results.json", json.dumps(record, indent=2, allow_nan=False) + "\n")
     shutil.rmtree(run.work, ignore_errors=True)
     for line in results.summary:
         run.say(line)
     run.say(f"Open {run.folder / 'report.html'}")
+
+
+def case_page(title: str, cases: list[Case]) -> str:
+    """A page of its own for one image."""
+    return _render(
+        "case.html",
+        {},
+        results=Results(title, "", False, "", []),
+        sections=[Section("The model's answer", cases=cases)],
+    )
+
+
+def _render(page: str, pictures: dict[Figure, bytes], **values: object) -> str:
+    pages = Environment(loader=PackageLoader("radxai.page"), autoescape=True, undefined=StrictUndefined)
+    pages.filters["png"] = lambda figure: base64.b64encode(pictures.get(figure) or _png(figure)).decode()
+    return pages.get_template(page).render(**values)
 
 
 def _png(figure: Figure) -> bytes:

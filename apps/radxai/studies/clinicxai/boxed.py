@@ -12,7 +12,7 @@ import raddata
 from radcore import InputError
 from raddata import CachedImages, Dataset
 from raddata.cohort import LESION_FINDINGS
-from raddata.dataset import BOX_EDGES
+from raddata.marks import is_marked, marked_masks
 from radxai import intake
 from radxai.run import Run
 from radxai.studies.clinicxai.data import Problem
@@ -44,8 +44,7 @@ def load_boxed(run: Run, settings: Settings, problem: Problem) -> BoxedCases | N
     dataset = raddata.read_dataset(source, box_rule=settings.saliency.box_rule) if source else problem.dataset
     dataset = replace(dataset, left_out=(), notes=())
     boxes = dataset.boxes[dataset.boxes["finding"].isin(LESION_FINDINGS)]
-    outlined = dataset.cases["mask"].notna() if "mask" in dataset.cases else False
-    dataset = dataset.keep(dataset.cases["id"].isin(boxes["id"]) | outlined, "no boxed lesion")
+    dataset = dataset.keep(is_marked(dataset.cases, boxes), "no boxed lesion")
     if len(dataset):
         drawn = np.random.default_rng(settings.seed).permutation(len(dataset))
         dataset = dataset.take(drawn[: max(settings.saliency.gradcam_cases, settings.saliency.cases)])
@@ -57,14 +56,7 @@ def load_boxed(run: Run, settings: Settings, problem: Problem) -> BoxedCases | N
         if source:
             raise InputError(f"{source}: no boxed or outlined mass or nodule in a patient whom training leaves out.")
         return None
-    edges = {name: rows[BOX_EDGES].to_numpy(float) for name, rows in boxes.groupby("id")}
-    masks = [
-        images.crop(at).box_mask(edges[case["id"]], images.size)
-        if case["id"] in edges
-        else images.crop(at).mask(raddata.read_image(case["mask"]), images.size)
-        for at, case in enumerate(dataset.cases.to_dict("records"))
-    ]
-    return BoxedCases(dataset, images, torch.from_numpy(np.stack(masks)), unseen)
+    return BoxedCases(dataset, images, torch.from_numpy(marked_masks(dataset.cases, boxes, images)), unseen)
 
 
 def _unseen(dataset: Dataset, images: CachedImages, problem: Problem) -> NDArray[np.bool_]:

@@ -5,7 +5,26 @@ from typing import Annotated
 
 from typer import Option
 
-from radxai.arguments import Cache, Config, Data, Device, Out, Seed, Size, Skip, Split, TestData, given, run_study
+from radxai.arguments import (
+    Cache,
+    Config,
+    Data,
+    Device,
+    Devices,
+    ExportReaders,
+    Job,
+    Merge,
+    Nodes,
+    Out,
+    ReaderAnswers,
+    Seed,
+    Size,
+    Skip,
+    Split,
+    TestData,
+    given,
+    run_study,
+)
 from radxai.options import Options, Protocol, UncertainLabel
 
 
@@ -36,6 +55,12 @@ def command(
     ] = None,
     skip_unreadable: Skip = False,
     cache: Cache = None,
+    export_readers: ExportReaders = None,
+    reader_answers: ReaderAnswers = None,
+    devices: Devices = 1,
+    nodes: Nodes = 1,
+    job: Job = None,
+    merge: Merge = None,
 ) -> None:
     """Train the ClinicXAI concept bottleneck and a black-box baseline on chest radiographs, and compare them."""
     settings = {"seed": seed, "split": split, "uncertain": uncertain, "protocol": protocol, "vocabulary": vocabulary}
@@ -44,11 +69,17 @@ def command(
         test_data=test_data,
         boxes=boxes,
         generated_reports=generated_reports,
+        export_readers=export_readers,
+        reader_answers=reader_answers,
         out=out,
         cache=cache,
         preset=preset,
         config=config,
         device=device,
+        devices=devices,
+        nodes=nodes,
+        job=job,
+        merge=tuple(merge or ()),
         skip_unreadable=skip_unreadable,
         overrides=given(settings),
     )

@@ -49,10 +49,7 @@ class Problem:
         return self.cases["patient"].to_numpy(str)
 
     def sample(self, positions: NDArray[np.int64], per_class: int, seed: int) -> NDArray[np.int64]:
-        """Up to `per_class` of these cases from each class. Under one seed, like sets give like samples."""
-        order = np.random.default_rng(seed).permutation(len(self.labels))
-        order = order[np.isin(order, positions)]
-        return np.concatenate([order[self.labels[order] == label][:per_class] for label in range(len(self.classes))])
+        return intake.class_sample(self.labels, positions, per_class, seed)
 
     @property
     def fingerprint(self) -> str:

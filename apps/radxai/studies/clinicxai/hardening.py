@@ -7,27 +7,21 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from advrobust import FGSM, PGD, FixedSetObjective, PgdObjective, SimBA, Victim, adversarial_set
-from cbm import ConceptBottleneck, attack_losses
-from radtrain import Classifier, Examples, LesionFinder, Schedule, cache_features, predict
+from advrobust import FGSM, PGD, FixedSetObjective, PgdObjective, SimBA, adversarial_set
+from cbm import ConceptBottleneck
+from radtrain import Examples, LesionFinder, Schedule, cache_features, predict
 from radtrain.examples import Objective
 from radtrain.insertion import inserted_patches, insertion_loss
 from radtrain.loop import fit
 from radtrain.objectives import Loss, cropped
-from radxai.models import Model, load_model, network_of
+from radxai.models import load_model, network_of
+from radxai.readout import victim_of
 from radxai.run import Run
 from radxai.stages import kept_tensors
 from radxai.studies.clinicxai.data import Problem
 from radxai.studies.clinicxai.outcome import Fitted
 from radxai.studies.clinicxai.settings import Settings
 from radxai.studies.clinicxai.training import concept_loss, settle_concepts
-
-
-def victim_of(model: Model) -> Victim:
-    """A model as an attacker meets it: gradients through stand-ins, and success judged on its real decision."""
-    assert isinstance(model, ConceptBottleneck | Classifier)
-    victim = Victim(model.network, decide=model.decide_from_logits, classes=model.classes)
-    return replace(victim, losses=attack_losses(model)) if isinstance(model, ConceptBottleneck) else victim
 
 
 @dataclass(frozen=True)

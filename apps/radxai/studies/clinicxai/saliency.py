@@ -8,10 +8,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from radcore.bootstrap import Estimate
 from raddata import CachedImages
 from radxai.page import Case, Findings, Section, Table, interval, number
 from radxai.page.charts import draw_lines, panels
+from radxai.page.tables import MAP_BASELINES, estimate_of, hit_table
 from radxai.run import Run
 from radxai.stages import kept_tensors
 from radxai.studies.clinicxai.boxed import BoxedCases
@@ -25,7 +25,6 @@ from xaieval.pictures import gallery
 from xaieval.summaries import localisation_table, overlap_table
 
 _METHODS = ("lime", "shap", "gradcam")
-_BASELINES = {"random": "A random map", "centre": "A centred blob"}
 _REFERENCES_PER_CLASS = 32
 _PICTURED = 4
 _PERCENT_AXIS = "Most important pixels (%)"
@@ -63,16 +62,16 @@ class SaliencyStudy:
         together = self._localisation({name: values[:sample] for name, values in maps.items()}, boxed)
         gradcam = self._localisation({"Grad-CAM": maps["Grad-CAM"]}, boxed)
         shares = together[together["measure"] == "top_share"]
-        lines = shares.assign(line=shares["method"].replace(_BASELINES), x=shares["at"])
-        draw_lines(axes[1], lines, (_PERCENT_AXIS, "Share on the lesion"), "(b) Truth", list(_BASELINES.values()))
+        lines = shares.assign(line=shares["method"].replace(MAP_BASELINES), x=shares["at"])
+        draw_lines(axes[1], lines, (_PERCENT_AXIS, "Share on the lesion"), "(b) Truth", list(MAP_BASELINES.values()))
         caption += (
             f" (b) The share of those pixels inside the lesion's box or outline, on {sample} images of "
             f"{boxed.dataset.name}. Bands are 95% intervals."
         )
         hits = pd.concat([together[together["method"].isin(["LIME", "SHAP"])], gradcam]).query("measure == 'hit_rate'")
-        tables += [Table("figure2b_localisation", together), Table("gradcam_localisation", gradcam), _hit_table(hits)]
+        tables += [Table("figure2b_localisation", together), Table("gradcam_localisation", gradcam), hit_table(hits)]
         rates = hits.set_index("method")
-        ours, centre = (_estimate(rates.loc[name]) for name in ("Grad-CAM", "centre"))
+        ours, centre = (estimate_of(rates.loc[name]) for name in ("Grad-CAM", "centre"))
         line = f"Grad-CAM's peak lies on the lesion in {interval(ours)} of boxed images; a centred blob's in "
         line += f"{number(centre.value)}." + (
             "" if rates["beats_baselines"]["Grad-CAM"] else " It is not shown to beat that."
@@ -151,26 +150,3 @@ class SaliencyStudy:
             cases.append(Case(f"Lesion {at + 1}", picture, facts))
         introduction = "Lesions drawn at random. The heat maps show the black box's evidence for a lesion."
         return Section("Every explanation of one lesion (Figure 3)", [introduction], cases=cases)
-
-
-def _estimate(row: pd.Series | pd.DataFrame) -> Estimate:
-    return Estimate(*np.asarray(row[["value", "low", "high"]], dtype=float))
-
-
-def _hit_table(hits: pd.DataFrame) -> Table:
-    shown = pd.DataFrame(
-        {
-            "Method": _BASELINES.get(row["method"], row["method"]),
-            "Peak on the lesion": interval(_estimate(row)),
-            "Images": row["cases"],
-            "Undefined": row["undefined"],
-            "Beats both baselines": ""
-            if row["method"] in _BASELINES
-            else "yes"
-            if row["beats_baselines"]
-            else "not shown",
-        }
-        for _, row in hits.iterrows()
-    )
-    caption = "Hit rates, with 95% intervals. A flat map has no peak: it is counted as undefined, and left out."
-    return Table("hit_rates", hits.drop(columns="at"), shown, caption)

@@ -3,6 +3,7 @@
 import fnmatch
 import os
 import re
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from radcore.files import is_stray
 SEARCH_DEPTH = 6
 TABLE_SUFFIXES = (".csv", ".csv.gz", ".tsv", ".xlsx")
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".dcm", ".dicom", ".tif", ".tiff", ".bmp")
+_NOT_IMAGES = (*TABLE_SUFFIXES, ".txt", ".md", ".json", ".xml", ".html", ".pdf", ".toml", ".log", ".zip", "dicomdir")
 _MIMIC_SHARD = re.compile(r"p\d\d")
 
 
@@ -60,3 +62,32 @@ class Folder:
             self.shard_parents.append(Path(parent))
             return []
         return [entry.path for entry in folders]
+
+
+def image_files(paths: Iterable[Path | str]) -> list[Path]:
+    """The files named, and all in the folders named but documents, once each. DICOM files may have any name."""
+    files = []
+    for path in map(Path, paths):
+        if not path.is_dir():
+            files.append(path)
+            continue
+        found = []
+        for parent, folders, names in os.walk(path, onerror=_raise, followlinks=True):
+            folders[:] = sorted(name for name in folders if not is_stray(name) and not _leads_back(Path(parent, name)))
+            found += [
+                Path(parent, name)
+                for name in sorted(names)
+                if not (is_stray(name) or name.casefold().endswith(_NOT_IMAGES))
+            ]
+        if not found:
+            raise InputError(f"{path}: the folder holds no images.")
+        files += found
+    return list(dict.fromkeys(files))
+
+
+def _leads_back(folder: Path) -> bool:
+    return folder.is_symlink() and any(parent.resolve().is_relative_to(folder.resolve()) for parent in folder.parents)
+
+
+def _raise(error: OSError) -> None:
+    raise error

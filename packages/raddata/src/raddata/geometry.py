@@ -42,6 +42,15 @@ class Crop(NamedTuple):
         cover = np.asarray(self.resize(picture, size, Image.Resampling.BOX))
         return (cover > 0) & (cover >= min(0.5, cover.max()))
 
+    def restore(self, values: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.float32]:
+        """A map of the prepared image, laid onto the original at `shape`. It is 0 where the crop left nothing."""
+        left, top, right, bottom = (round(edge * side) for edge, side in zip(self, shape[::-1] * 2, strict=True))
+        restored, picture = Image.new("F", (shape[1], shape[0])), Image.fromarray(np.asarray(values, np.float32))
+        restored.paste(
+            picture.resize((max(right - left, 1), max(bottom - top, 1)), Image.Resampling.BILINEAR), (left, top)
+        )
+        return np.array(restored)
+
     def resize(self, picture: Image.Image, size: int, resampling: Image.Resampling) -> Image.Image:
         """Cut this part out of a picture, as a square."""
         width, height = picture.size

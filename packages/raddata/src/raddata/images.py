@@ -14,19 +14,19 @@ MAX_PIXELS = 80_000_000
 PICTURE_FORMATS = ("PNG", "JPEG", "TIFF", "BMP")
 
 
-def read_image(path: Path | str) -> Grey:
-    """Read a PNG, JPEG, TIFF, BMP or DICOM file, recognised by its content."""
-    return to_grey(decode(Path(path)))
+def read_image(path: Path | str, longest_side: int | None = None) -> Grey:
+    """Read a PNG, JPEG, TIFF, BMP or DICOM file, recognised by its content, and scale it if `longest_side` is given."""
+    picture = decode(Path(path))
+    if longest_side:
+        picture = ImageOps.contain(picture, (longest_side, longest_side), Image.Resampling.BILINEAR)
+    return to_grey(picture)
 
 
 def decode(path: Path, at_least: int | None = None) -> Image.Image:
     """An 8-bit (`L`) or unit-range (`F`) picture. A JPEG may come back reduced to no less than `at_least` a side."""
     try:
-        with path.open("rb") as file:
-            # A DICOM preamble may hold a TIFF header, so DICOM's own mark is looked for first.
-            marked_dicom = file.read(132)[128:] == b"DICM"
-        if not marked_dicom and (picture := _decode_picture(path, at_least)):
-            return picture
+        if is_picture(path):
+            return _decode_picture(path, at_least)
         from raddata.dicom import read_dicom  # pydicom is slow to import
 
         return Image.fromarray(read_dicom(path))
@@ -34,6 +34,18 @@ def decode(path: Path, at_least: int | None = None) -> Image.Image:
         raise InputError(f"{path}: no such file.") from error
     except Exception as error:  # the decoders raise a dozen unrelated types for a damaged file
         raise InputError(f"{path}: unreadable image ({' '.join(str(error).split()).rstrip('.')}).") from error
+
+
+def is_picture(path: Path) -> bool:
+    """Whether the file is in one of `PICTURE_FORMATS`, and so not DICOM."""
+    with path.open("rb") as file:
+        if file.read(132)[128:] == b"DICM":  # looked for first, since a DICOM preamble may hold a TIFF header
+            return False
+        try:
+            Image.open(file, formats=PICTURE_FORMATS)
+        except UnidentifiedImageError:
+            return False
+    return True
 
 
 def to_grey(picture: Image.Image) -> Grey:
@@ -54,12 +66,8 @@ def check_size(width: int, height: int) -> None:
         raise ValueError(f"{width} x {height} is over the limit of {MAX_PIXELS:,} pixels")
 
 
-def _decode_picture(path: Path, at_least: int | None) -> Image.Image | None:
-    try:
-        opened = Image.open(path, formats=PICTURE_FORMATS)
-    except UnidentifiedImageError:
-        return None
-    with opened:
+def _decode_picture(path: Path, at_least: int | None) -> Image.Image:
+    with Image.open(path, formats=PICTURE_FORMATS) as opened:
         check_size(*opened.size)
         if at_least:
             opened.draft("L", (at_least, at_least))

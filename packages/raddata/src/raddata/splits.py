@@ -56,12 +56,18 @@ def patient_split(labels: ArrayLike, patients: ArrayLike, test_tenths: int = 3, 
     return hold_out(labels, patients, deal_patients(labels, patients, 10, seed) < test_tenths, seed + 1)
 
 
-def supplied_fold(labels: ArrayLike, patients: ArrayLike, split: Sequence[str] | pd.Series, seed: int = 0) -> Fold:
-    """Keep a given split. Without a validation part, one is taken from training."""
+def split_parts(split: Sequence[str] | pd.Series) -> pd.Series:
+    """`train`, `validation` or `test` for each case, however the split is written."""
     written = pd.Series(np.asarray(split, dtype=object)).fillna("")
     parts = written.str.casefold().map(PART_NAMES)
     if len(unknown := written[parts.isna()]):
         raise InputError(f"The split {unknown.iloc[0]!r} is not train, validation or test.")
+    return parts
+
+
+def supplied_fold(labels: ArrayLike, patients: ArrayLike, split: Sequence[str] | pd.Series, seed: int = 0) -> Fold:
+    """Keep a given split. Without a validation part, one is taken from training."""
+    parts = split_parts(split)
     spread = parts.groupby(np.asarray(patients)).nunique()
     if len(shared := spread[spread > 1]):
         raise InputError(f"The supplied split puts {len(shared)} patients in two parts, such as {shared.index[0]!r}.")

@@ -5,7 +5,7 @@ import math
 import signal
 import warnings
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from torch.utils.data import DataLoader
 from radcore import InputError
 from radcore.files import atomic_path
 from radcore.modes import evaluating
+from radtrain.cluster import Cluster, current_cluster
 from radtrain.examples import Batch, Examples, Objective
 from radtrain.hardware import pick_device, training_precision
 from radtrain.schedule import Schedule, ramp
@@ -61,36 +62,49 @@ def fit(
     device = device or pick_device()
     model.to(memory_format=torch.channels_last)
     task = _Task(model, objective, examples, schedule, validate, seed, balance, ramped)
+    if cluster := current_cluster():
+        follower = _Task(model, objective, examples, schedule, validate and _unscored, seed, balance, ramped)
+        cluster.hand_out(lambda theirs: _train(follower, checkpoint, theirs.fabric.device, theirs))
+    _train(task, checkpoint, device, cluster)
+    if kept := task.best_state or task.average:
+        model.load_state_dict(kept)
+    model.to(device)
+    return [Epoch(**epoch) for epoch in task.history]
+
+
+def _unscored() -> float:
+    """Stands in for `validate` in every process but the first, whose score they all receive."""
+    return math.nan
+
+
+def _train(task: "_Task", checkpoint: Path | None, device: torch.device, cluster: Cluster | None) -> None:
     callbacks: list[Callback] = [_Resumable(checkpoint)] if checkpoint else []
-    if validate:
-        callbacks.insert(0, _Patience("score", mode="max", patience=schedule.patience, check_on_train_epoch_end=True))
+    if task.validate:
+        patience = task.schedule.patience
+        callbacks.insert(0, _Patience("score", mode="max", patience=patience, check_on_train_epoch_end=True))
     if showing := Console(stderr=True).is_terminal:
         callbacks.append(RichProgressBar(console_kwargs={"stderr": True}))
-    with _without_trace(model, device):
-        model.train()
+    alone = {"devices": [device.index or 0] if device.type == "cuda" else 1, "plugins": [LightningEnvironment()]}
+    with _without_trace(task.model, device):
+        task.model.train()
         trainer = lightning.Trainer(
             accelerator=device.type,
-            devices=[device.index or 0] if device.type == "cuda" else 1,
             precision=training_precision(device),
-            max_epochs=schedule.epochs,
-            gradient_clip_val=schedule.gradient_clip or None,
+            max_epochs=task.schedule.epochs,
+            gradient_clip_val=task.schedule.gradient_clip or None,
             reload_dataloaders_every_n_epochs=1,
             callbacks=callbacks,
-            plugins=[LightningEnvironment()],
             logger=False,
             enable_checkpointing=checkpoint is not None,
             enable_model_summary=False,
             enable_progress_bar=showing,
+            **(cluster.trainer_options if cluster else alone),
         )
         resume_from = checkpoint if checkpoint and checkpoint.exists() else None
         try:
             trainer.fit(task, ckpt_path=resume_from, weights_only=True)
         except SIGTERMException as stop:
             raise SystemExit(128 + signal.SIGTERM) from stop  # Lightning's own exit status is 0
-    if kept := task.best_state or task.average:
-        model.load_state_dict(kept)
-    model.to(device)
-    return [Epoch(**epoch) for epoch in task.history]
 
 
 class _Task(lightning.LightningModule):
@@ -129,7 +143,8 @@ class _Task(lightning.LightningModule):
         return DataLoader(self.examples, None, sampler=batches, pin_memory=on_cuda, num_workers=2 if on_cuda else 0)
 
     def training_step(self, batch: Batch) -> Tensor:
-        torch.manual_seed(hash((self.seed, self.global_step)))  # so that a resumed run draws the same numbers
+        # Seeded anew at each step, so that a resumed run draws the same numbers.
+        torch.manual_seed(hash((self.seed, self.global_step)) + self.global_rank)
         losses = self.objective(batch)
         self.loss_sums = {name: self.loss_sums.get(name, 0) + loss.detach().float() for name, loss in losses.items()}
         share = ramp(self.global_step / self.trainer.estimated_stepping_batches)
@@ -148,7 +163,8 @@ class _Task(lightning.LightningModule):
                 self.average[name] = value.clone()
 
     def on_train_epoch_end(self) -> None:
-        losses = {name: float(total) / self.trainer.num_training_batches for name, total in self.loss_sums.items()}
+        sums = {name: self.trainer.strategy.reduce(total) for name, total in self.loss_sums.items()}
+        losses = {name: float(total) / self.trainer.num_training_batches for name, total in sums.items()}
         self.loss_sums = {}
         if not all(map(math.isfinite, losses.values())):
             raise InputError(
@@ -157,7 +173,7 @@ class _Task(lightning.LightningModule):
         score = None
         if self.validate:
             with self._averaged():
-                score = self.validate()
+                score = self.trainer.strategy.broadcast(self.validate())
             if not math.isfinite(score):
                 raise InputError(f"The validation score of epoch {self.current_epoch + 1} is undefined.")
             self.log("score", score, prog_bar=True)
@@ -177,8 +193,11 @@ class _Task(lightning.LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint.update(history=self.history, best_state=self.best_state, average=self.average)
+        checkpoint["processes"] = self.trainer.world_size
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if checkpoint["processes"] != self.trainer.world_size:
+            raise InputError(f"This training began on {checkpoint['processes']} devices, and must continue on as many.")
         self.history, self.best_state = checkpoint["history"], checkpoint["best_state"]
         self.average = checkpoint.get("average", {})
 
@@ -199,7 +218,8 @@ class _Resumable(lightning.pytorch.callbacks.Checkpoint):
         self.path = path
 
     def on_train_epoch_end(self, trainer: lightning.Trainer, task: lightning.LightningModule) -> None:
-        with atomic_path(self.path) as scratch:
+        # Every process takes part, and only the first writes.
+        with atomic_path(self.path) if trainer.is_global_zero else nullcontext(self.path) as scratch:
             trainer.save_checkpoint(scratch)
 
 

@@ -84,6 +84,10 @@ class Xcb(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         return self.image_classifier(self.binarise(self.concept_logits(inputs)))
 
+    def decide_from_logits(self, logits: Tensor) -> Tensor:
+        """The class of each row of the model's output."""
+        return logits.argmax(dim=1)
+
     @torch.no_grad()
     def name_concepts(self, training_tokens: Tensor, batch_size: int = 64) -> None:
         """After training: rank each concept's words by the mean attention that they get wherever they occur."""

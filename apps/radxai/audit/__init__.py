@@ -1,0 +1,1 @@
+"""One page on a classifier, for a model review board."""

@@ -1,0 +1,100 @@
+"""The commands for daily use. Each imports its work only to run it."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from radxai.arguments import Cache, Config, Device, Seed, Skip, given, reporting_faults
+from radxai.options import Options
+
+ModelFolder = Annotated[Path, Argument(metavar="MODEL_DIR", help="A model folder, such as a run's model/.")]
+REFUSED_STATUS = 3
+
+
+def predict(
+    model_folder: ModelFolder,
+    images: Annotated[list[Path], Argument(help="DICOM, PNG or JPEG files, or folders of them.")],
+    output: Annotated[Path, Option("--output", "-o", help="The CSV file to write, with a row per image.")],
+    pages: Annotated[Path | None, Option(help="A folder for a page per case, with its explanation.")] = None,
+    dicom: Annotated[
+        Path | None, Option(help="A folder for a secondary capture and a structured report per DICOM image.")
+    ] = None,
+    allow_refusals: Annotated[
+        bool, Option("--allow-refusals", help="Exit with 0, not 3, when images are refused.")
+    ] = False,
+    device: Device = None,
+) -> None:
+    """Label new images with a saved model. An unreadable or unfamiliar image gets a reason in place of a label."""
+    with reporting_faults():
+        from radxai.predicting.outputs import write_predictions
+
+        counts = write_predictions(model_folder, images, output, pages, dicom, device)
+        print(
+            f"{counts['labelled']:,} images labelled and {counts['refused']:,} refused: see {output}", file=sys.stderr
+        )
+    if counts["not DICOM"]:
+        print(f"{counts['not DICOM']:,} images belong to no DICOM study, so they got no DICOM output.", file=sys.stderr)
+    if counts["refused"] and not allow_refusals:
+        raise typer.Exit(REFUSED_STATUS)
+
+
+def audit(
+    model: Annotated[str, Argument(help="A model folder, a torch.export file (.pt2), or module:function.")],
+    data: Annotated[Path, Option(help="A data set's folder, or your own table, that the model did not train on.")],
+    out: Annotated[Path, Option(help="The audit's folder.")] = Path("runs/audit"),
+    size: Annotated[int | None, Option(help="The side in pixels that your model takes.")] = None,
+    normalise: Annotated[
+        str | None, Option(help="What your model expects of pixels in [0, 1]: none, imagenet, or MEAN/STD.")
+    ] = None,
+    outputs: Annotated[str | None, Option(help="The names of your model's outputs, in order, between commas.")] = None,
+    finding: Annotated[
+        str | None, Option(help="Audit this finding of the data set, and this output of the model.")
+    ] = None,
+    threshold: Annotated[
+        float | None, Option(help="The probability above which your model calls a positive. Default: 0.5.")
+    ] = None,
+    split: Annotated[
+        str | None, Option(help="test, validation, train or all. Default: test if the data has a split.")
+    ] = None,
+    config: Config = None,
+    seed: Seed = None,
+    device: Device = None,
+    skip_unreadable: Skip = False,
+    cache: Cache = None,
+) -> None:
+    """Test a classifier for a review board: accuracy, calibration, fairness, saliency, shortcuts and robustness."""
+    settings = {
+        "size": size,
+        "normalise": normalise,
+        "finding": finding,
+        "threshold": threshold,
+        "split": split,
+        "seed": seed,
+    }
+    settings["outputs"] = outputs
+    options = Options(
+        data=data,
+        out=out,
+        cache=cache,
+        config=config,
+        device=device,
+        skip_unreadable=skip_unreadable,
+        overrides=given(settings),
+    )
+    with reporting_faults():
+        from radxai.audit.audit import run_audit
+
+        run_audit(model, options)
+
+
+def export(
+    model_folder: ModelFolder, output: Annotated[Path, Option("--output", "-o", help="The .onnx file to write.")]
+) -> None:
+    """Write a saved model, with its tree and thresholds, as one ONNX file."""
+    with reporting_faults():
+        from radxai.export import export_onnx
+
+        export_onnx(model_folder, output)

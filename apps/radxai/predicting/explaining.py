@@ -1,0 +1,97 @@
+"""Why a model of any kind gave one image its label: a picture, and words."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+from torch import Tensor
+
+from cbm import ConceptBottleneck, Xcb
+from prototrees import PrototypeTree
+from prototrees.drawing import draw_path
+from raddata import Crop, read_image
+from radxai.page import Case
+from radxai.predicting.predictor import Prediction, Predictor
+from xaieval.explainers import Explainer, make_explainer
+from xaieval.pictures import overlay
+
+_PANEL_PIXELS, _DPI = 600, 120
+_MOST_MAPS = 3
+
+
+@dataclass(frozen=True)
+class Reasons:
+    """Maps by title, each the size of the prepared image, and what goes with them."""
+
+    maps: dict[str, Tensor]
+    facts: dict[str, str]
+    drawings: dict[str, Figure]
+
+
+@dataclass(frozen=True)
+class CaseExplainer:
+    predictor: Predictor
+
+    def __call__(self, prediction: Prediction) -> list[Case]:
+        """The overlays on the original image, then any drawings of the model's path."""
+        assert prediction.image is not None
+        reasons = self._reasons(prediction.image.to(self.predictor.device), prediction.label)
+        scores = {name[2:]: f"{score:.3f}" for name, score in prediction.scores.items() if name.startswith("p_")}
+        facts = {"File": str(prediction.path), "Scores": "; ".join(map(" ".join, scores.items())), **reasons.facts}
+        first = Case(f"Label: {prediction.label}", _overlays(prediction, reasons.maps), facts)
+        return [first, *(Case(title, figure, {}) for title, figure in reasons.drawings.items())]
+
+    def _reasons(self, image: Tensor, label: str) -> Reasons:
+        model = self.predictor.trained.model
+        if isinstance(model, PrototypeTree):
+            return _tree_reasons(model, image)
+        if isinstance(model, ConceptBottleneck):
+            (why,) = model.explain(image, top=len(model.concepts))
+            shown = [name for name, _ in why.top_concepts if name in why.found][:_MOST_MAPS]
+            maps = {f"Grad-CAM: {name}": self._gradcam(image, model.concepts.index(name)).maps[0] for name in shown}
+            facts = {"Top concepts": ", ".join(f"{name} {score:.2f}" for name, score in why.top_concepts[:2])}
+            facts["Concepts found"] = ", ".join(why.found) or "none"
+            return Reasons(maps, facts | ({"Tree's path": why.path} if why.path else {}), {})
+        facts = {}
+        if isinstance(model, Xcb):
+            facts["Concepts"] = ", ".join(
+                f"{word} {logit:+.1f}" for word, logit in model.explain(image)[0].top_concepts
+            )
+        return Reasons({f"Grad-CAM: {label}": self._gradcam(image, model.classes.index(label)).maps[0]}, facts, {})
+
+    @cached_property
+    def _gradcam(self) -> Explainer:
+        model = self.predictor.trained.model
+        if isinstance(model, ConceptBottleneck):
+            return make_explainer("gradcam", model.network, multilabel=True)
+        return make_explainer("gradcam", model)
+
+
+def _tree_reasons(model: PrototypeTree, image: Tensor) -> Reasons:
+    paths = {
+        model.classes[tree] if model.multilabel else "Path": model.explain(image, tree)[0]
+        for tree in range(model.router.trees)
+    }
+    boxes = [step.box for path in paths.values() for step in path.steps if step.present]
+    maps = (
+        {"Where prototypes matched": torch.from_numpy(Crop().box_mask(boxes, image.shape[-1])).float()} if boxes else {}
+    )
+    facts = {name: f"{path.path or 'no question'}: {path.label}" for name, path in paths.items()}
+    return Reasons(maps, facts, {name: draw_path(model, image[0].cpu(), path) for name, path in paths.items()})
+
+
+def _overlays(prediction: Prediction, maps: dict[str, Tensor]) -> Figure:
+    """The image in its own proportions, plain and under each map."""
+    original = read_image(prediction.path, longest_side=_PANEL_PIXELS)
+    height, width = np.array(original.shape) / _DPI
+    figure = Figure((max(width * (1 + len(maps)), 4), height + 0.6), _DPI, layout="constrained")
+    for axes, (title, values) in zip(
+        figure.subplots(1, 1 + len(maps), squeeze=False)[0], {"Image": None, **maps}.items(), strict=True
+    ):
+        placed = None if values is None else torch.from_numpy(prediction.crop.restore(values.cpu(), original.shape))
+        overlay(axes, torch.from_numpy(original)[None], placed)
+        axes.set_title(title, size=10, parse_math=False)
+    figure.supxlabel(f"{prediction.label}. Research output, not for diagnosis.", size=10, parse_math=False)
+    return figure
