@@ -1,1 +1,1 @@
-"""Reader studies of AI explanations: a web app and its statistics."""
+"""Reader studies of AI explanations. Import from the modules: each loads only the libraries that it needs."""

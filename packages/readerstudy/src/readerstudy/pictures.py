@@ -1,0 +1,71 @@
+"""Pictures as they are served: written afresh as PNG, so that no name, date or tag of a file reaches a reader."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib import colormaps
+from numpy.typing import NDArray
+from PIL import Image, ImageFilter, ImageOps
+
+from radcore import InputError
+from radcore.files import atomic_path
+from readerstudy.folder import Study
+
+CACHE = ".pictures-1"
+MAX_PIXELS = 40_000_000
+_COLOURS = {"overlay": "inferno", "uncertainty": "viridis"}
+_OUTLINE_SIDE = 768
+
+
+def prepared(study: Study, file: Path, role: str) -> Path:
+    """The file to serve, made if it is missing. It is named by the content, so later edits cannot reach it."""
+    target = study.folder / CACHE / f"{study.digest(file)}-{role}.png"
+    if not target.exists():
+        picture = _for_role(_decode(file), role)
+        picture.info.clear()
+        with atomic_path(target) as scratch:
+            picture.save(scratch, compress_level=1)
+    return target
+
+
+def _decode(file: Path) -> Image.Image:
+    """The picture upright, in 8-bit grey, RGB or RGBA."""
+    try:
+        with Image.open(file, formats=("PNG", "JPEG", "TIFF", "BMP")) as opened:
+            if opened.width * opened.height > MAX_PIXELS:
+                raise ValueError(f"{opened.width} x {opened.height} is over the limit of {MAX_PIXELS:,} pixels")
+            picture = ImageOps.exif_transpose(opened)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise InputError(f"{file}: unreadable picture ({error}).") from error
+    if picture.mode.startswith(("I", "F")):
+        return Image.fromarray(np.rint(255 * _stretched(np.asarray(picture))).astype(np.uint8))
+    if picture.has_transparency_data and (clear := picture.convert("RGBA")).getchannel("A").getextrema() != (255, 255):
+        return clear
+    colours = np.asarray(picture := picture.convert("RGB"))
+    return picture.convert("L") if (colours == colours[..., :1]).all() else picture
+
+
+def _for_role(picture: Image.Image, role: str) -> Image.Image:
+    if role == "mask":
+        return _outline(picture)
+    if role in _COLOURS and picture.mode == "L":
+        strength = _stretched(np.asarray(picture))
+        return Image.fromarray(colormaps[_COLOURS[role]](0.25 + 0.7 * strength, alpha=strength, bytes=True))
+    return picture
+
+
+def _outline(mask: Image.Image) -> Image.Image:
+    """A thin green line about whatever is neither black nor clear."""
+    colours = np.asarray(mask.convert("RGBA")).astype(np.float32)
+    strength = colours[..., :3].max(axis=2) * colours[..., 3]
+    inside = Image.fromarray((strength > 0.1 * strength.max()).astype(np.uint8) * np.uint8(255))
+    inside = ImageOps.contain(inside, (_OUTLINE_SIDE, _OUTLINE_SIDE), Image.Resampling.NEAREST)
+    line = Image.new("RGBA", inside.size, "#3dff8b")
+    line.putalpha(Image.fromarray(np.asarray(inside.filter(ImageFilter.MaxFilter(5))) - np.asarray(inside)))
+    return line
+
+
+def _stretched(values: NDArray[np.generic]) -> NDArray[np.float32]:
+    shifted = np.nan_to_num(values.astype(np.float32))
+    shifted -= shifted.min()
+    return shifted / (shifted.max() or np.float32(1))

@@ -1,0 +1,70 @@
+"""Write an analysis as one self-contained page, CSV tables and JSON."""
+
+import base64
+import io
+import json
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from radcore import InputError
+from radcore.files import write_text
+from radcore.tables import write_table
+from readerstudy.analysis import Analysis
+from readerstudy.pages import render
+from readerstudy.presentation import present
+
+FORMAT_VERSION = 1
+_MARK = {"format": "readerstudy analysis", "format_version": FORMAT_VERSION}
+
+
+def write_report(analysis: Analysis, out: Path) -> list[str]:
+    """Write `report.html`, `results.json` and `tables/`, in place of an earlier analysis. Returns the summary."""
+    ratings, earlier = analysis.ratings, _earlier_tables(out)
+    parts = present(analysis).values()
+    summary = [line for part in parts for line in part.summary]
+    comments = ratings.table.reindex(columns=["reader", "case", "method", "comment"]).astype(object).fillna("")
+    page = render(
+        "report.html",
+        title=ratings.title,
+        synthetic=ratings.synthetic,
+        summary=summary,
+        parts=parts,
+        pictures={name: _encoded(figure) for part in parts for name, (figure, _) in part.figures.items()},
+        comments=comments[comments["comment"] != ""].to_numpy().tolist(),
+    )
+    record = _MARK | {
+        "synthetic": ratings.synthetic,
+        "notes": [*ratings.notes, *filter(None, [analysis.auc_note])],
+        "tables": {
+            name: json.loads(table.to_json(orient="records", double_precision=15))
+            for name, table in analysis.tables.items()
+        },
+    }
+    write_text(out / "results.json", json.dumps(record, indent=2) + "\n")
+    for file in (out / "tables").glob("*.csv"):
+        if file.stem in earlier:
+            file.unlink()
+    for name, table in (analysis.tables | {"ratings": ratings.table}).items():
+        write_table(out / "tables" / f"{name}.csv", table)
+    write_text(out / "report.html", page)
+    return summary
+
+
+def _earlier_tables(out: Path) -> set[str]:
+    """The tables of an earlier analysis in this folder. Another program's files are never overwritten."""
+    if not (taken := [out / name for name in ("results.json", "report.html", "tables") if (out / name).exists()]):
+        return set()
+    try:
+        record = json.loads((out / "results.json").read_bytes())
+        if record["format"] == _MARK["format"]:
+            return set(record["tables"])
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        pass
+    raise InputError(f"{taken[0]} is not from an analysis, and would be overwritten. Choose another --out.")
+
+
+def _encoded(figure: Figure) -> str:
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=110)
+    return base64.b64encode(png.getvalue()).decode()
