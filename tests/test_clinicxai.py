@@ -22,11 +22,8 @@ TINY = Path(__file__).with_name("clinicxai_tiny.toml")
 
 
 @pytest.fixture(scope="module")
-def finished(reproduce, tmp_path_factory):
-    out = tmp_path_factory.mktemp("run")
-    result = reproduce("clinicxai", "--config", TINY, "--out", out)
-    assert result.exit_code == 0, result.output
-    return out
+def finished(tiny_run):
+    return tiny_run("clinicxai", TINY)
 
 
 @pytest.fixture(scope="module")
