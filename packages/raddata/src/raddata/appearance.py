@@ -1,10 +1,11 @@
 """What a set of training images looks like, so that an image unlike them can be refused.
 
-An image is described by its layout (a thumbnail) and its texture (the contrast at each scale), neither of which
-depends on brightness or contrast. Each gets a Mahalanobis distance from the training images. The limits come from
+An image is described three ways, none of which depends on brightness or contrast: by a thumbnail, by the directions of
+its edges, and by its spread of greys. Each gets a Mahalanobis distance from the training images, and a limit from
 training images that the fit left out.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,26 +15,29 @@ from PIL import Image
 
 Floats = NDArray[np.float64]
 
-_SIDES = (192, 96, 48, 24, 12)
-_MOST_IMAGES, _FOLDS = 2000, 5
-_QUANTILE, _MARGIN = 0.995, 1.2
+_SIDE, _THUMBNAIL, _CELLS, _DIRECTIONS, _QUANTILES = 36, 12, 6, 8, 13
+_ENDS = np.cumsum([0, _THUMBNAIL**2, _CELLS**2 * _DIRECTIONS, _QUANTILES])
+_PARTS = list(map(slice, _ENDS, _ENDS[1:]))
+_SHRINKAGES = (1.0, 0.1, 0.05)
+"""Added to each variance as a share of their mean, so that slight differences in rare directions do not count."""
+_MARGINS = np.array([1.1, 1.1, 1.05, 1.4])
+_MOST_IMAGES, _FOLDS, _QUANTILE = 2000, 5, 0.995
 _BLANK_SPREAD = 1.5 / 255
-_TEXTURE_FLOOR = 0.01
 _REASONS = (
-    "it looks inverted, with dark and light exchanged",
-    "its layout is unlike the training images (another modality, body part or orientation?)",
-    "its texture is unlike the training images (noise, blur or another modality?)",
+    "it looks inverted or upside down",
+    *(
+        f"its {part} unlike the training images' (another modality, body part or view?)"
+        for part in ("layout is", "edges are", "greys are")
+    ),
 )
 
 
 @dataclass(frozen=True)
 class Appearance:
-    """Means and whitening matrices of the descriptions, and a limit for each reason. It holds no single image."""
+    """The descriptions' mean and whitening matrix, and a limit for each reason to refuse."""
 
-    layout_mean: Floats
-    layout_whitener: Floats
-    texture_mean: Floats
-    texture_whitener: Floats
+    mean: Floats
+    whitener: Floats
     limits: Floats
 
     @classmethod
@@ -43,56 +47,56 @@ class Appearance:
         if len(chosen) < 3:
             raise ValueError(f"An appearance needs at least 3 images; got {len(chosen)}.")
         chosen = chosen[:: -(-len(chosen) // _MOST_IMAGES)]
-        layouts, textures = _describe(np.asarray(images[chosen[at, None]])[0] for at in range(len(chosen)))
+        described = _describe(np.asarray(images[at])[0] for at in chosen[:, None])
         # Runs of neighbours are left out together, since they are often one patient's.
-        parts = np.array_split(np.arange(len(chosen)), min(_FOLDS, len(chosen)))
-        held_out = [
-            cls._fitted(np.delete(layouts, part, 0), np.delete(textures, part, 0))._scores(
-                layouts[part], textures[part]
-            )
-            for part in parts
-        ]
+        folds = np.array_split(np.arange(len(chosen)), min(_FOLDS, len(chosen)))
+        held_out = [_scores(described[fold], *_gaussians(np.delete(described, fold, axis=0))) for fold in folds]
         # Few images show little of the tail, so the margin grows as they get fewer.
-        limits = np.quantile(np.concatenate(held_out), _QUANTILE, axis=0) * (_MARGIN + 10 / len(chosen))
-        limits[0] = max(limits[0] / _MARGIN, 1)
-        return cls._fitted(layouts, textures, limits)
+        limits = np.quantile(np.concatenate(held_out), _QUANTILE, axis=0) * (_MARGINS + 10 / len(chosen))
+        limits[0] = max(limits[0], 1)
+        return cls(*_gaussians(described), limits)
 
     def objections(self, images: ArrayLike) -> list[str]:
         """For each image, why it is unlike the training images; empty if it is like them."""
         pixels = np.asarray(images)
-        exceeded = self._scores(*_describe(pixels)) > self.limits
+        exceeded = ~(_scores(_describe(pixels), self.mean, self.whitener) <= self.limits)
         return [
             "it is blank" if image.std() < _BLANK_SPREAD else _REASONS[flags.argmax()] if flags.any() else ""
             for image, flags in zip(pixels, exceeded, strict=True)
         ]
 
-    @classmethod
-    def _fitted(cls, layouts: Floats, textures: Floats, limits: Floats | None = None) -> Self:
-        return cls(*_gaussian(layouts), *_gaussian(textures), np.zeros(len(_REASONS)) if limits is None else limits)
 
-    def _scores(self, layouts: Floats, textures: Floats) -> Floats:
-        """Images x reasons. The first score is above 1 where the negative would be more typical than the image."""
-        layout, negative = (
-            np.linalg.norm((sign * layouts - self.layout_mean) @ self.layout_whitener, axis=1) for sign in (1, -1)
-        )
-        texture = np.linalg.norm((textures - self.texture_mean) @ self.texture_whitener, axis=1)
-        return np.column_stack([layout / (negative + 1e-9), layout, texture])
-
-
-def _describe(images: Any) -> tuple[Floats, Floats]:
-    layouts, textures = [], []
-    for image in images:
-        picture = Image.fromarray(image.mean(axis=0, dtype=np.float32))
-        sides = [side for side in _SIDES if side <= min(picture.size)]
-        scales = [np.asarray(picture.resize((side, side), Image.Resampling.BOX), np.float64) for side in sides]
-        spread = scales[-1].std() + 1e-6
-        layouts.append((scales[-1] - scales[-1].mean()).ravel() / spread)
-        steps = [np.abs(np.diff(scale, axis=axis)).mean() for scale in scales for axis in (0, 1)]
-        textures.append(np.log(np.array(steps) / spread + _TEXTURE_FLOOR))
-    return np.array(layouts), np.array(textures)
+def _describe(images: Iterable[NDArray[np.floating]]) -> Floats:
+    pictures = (Image.fromarray(image.mean(axis=0, dtype=np.float32)) for image in images)
+    small = np.array([picture.resize((_SIDE, _SIDE), Image.Resampling.BOX) for picture in pictures], np.float64)
+    layout = _pooled(small, _THUMBNAIL)
+    layout = (layout - layout.mean(axis=1, keepdims=True)) / (layout.std(axis=1, keepdims=True) + 1e-6)
+    down, across = np.gradient(small, axis=(1, 2))
+    strength, angle = np.hypot(down, across), np.arctan2(down, across)
+    directions = np.linspace(0, 2 * np.pi, _DIRECTIONS, endpoint=False)
+    edges = np.hstack(
+        [_pooled(strength * np.cos(angle - direction).clip(min=0) ** 4, _CELLS) for direction in directions]
+    )
+    greys = np.quantile(small, np.linspace(0.02, 0.98, _QUANTILES), axis=(1, 2)).T
+    greys = (greys - greys[:, :1]) / (np.ptp(greys, axis=1, keepdims=True) + 1e-6)
+    return np.hstack([layout, np.sqrt(edges / (edges.sum(axis=1, keepdims=True) + 1e-9)), greys])
 
 
-def _gaussian(descriptions: Floats) -> tuple[Floats, Floats]:
-    """The mean, and a whitening matrix. Shrinkage keeps slight differences in rare directions from counting."""
-    variances, directions = np.linalg.eigh(np.cov(descriptions, rowvar=False))
-    return descriptions.mean(axis=0), directions / np.sqrt(variances.clip(min=0) + 0.2 * variances.mean() + 1e-9)
+def _pooled(maps: Floats, side: int) -> Floats:
+    return maps.reshape(len(maps), side, _SIDE // side, side, -1).mean(axis=(2, 4)).reshape(len(maps), -1)
+
+
+def _gaussians(described: Floats) -> tuple[Floats, Floats]:
+    """The mean, and a matrix with a whitening block for each description."""
+    whitener = np.zeros((_ENDS[-1], _ENDS[-1]))
+    for part, shrinkage in zip(_PARTS, _SHRINKAGES, strict=True):
+        variances, axes = np.linalg.eigh(np.cov(described[:, part], rowvar=False))
+        whitener[part, part] = axes / np.sqrt(variances.clip(min=0) + shrinkage * variances.mean() + 1e-12)
+    return described.mean(axis=0), whitener
+
+
+def _scores(described: Floats, mean: Floats, whitener: Floats) -> Floats:
+    """Images x reasons. The first score is above 1 where the negative's layout would be more typical."""
+    own, negative = ((sign * described - mean) @ whitener for sign in (1, -1))
+    distances = [np.linalg.norm(own[:, part], axis=1) for part in _PARTS]
+    return np.column_stack([distances[0] / (np.linalg.norm(negative[:, _PARTS[0]], axis=1) + 1e-9), *distances])
