@@ -14,9 +14,9 @@ from raddata import cells
 from raddata.crops.table import LESION, NO_LESION, Crops, Mask, OnUnreadable, Piece, refuse
 from raddata.folder import Folder
 from raddata.images import read_image
+from raddata.lidc_annotations import READERS
 
 NAME = "LIDC-IDRI patches"
-READERS = 4
 MARGIN = 2
 """Pixels between a negative crop and any outline."""
 LUNG_SHARE = 0.4
