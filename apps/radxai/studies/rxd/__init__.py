@@ -1,0 +1,1 @@
+"""Robust Explanation Supervision for False Positive Reduction in Pulmonary Nodule Detection."""
