@@ -1,4 +1,4 @@
-from functools import cache
+from functools import cache, partial
 
 import pytest
 from typer.testing import CliRunner
@@ -7,14 +7,14 @@ from radxai.cli import app
 
 
 @pytest.fixture(scope="session")
-def reproduce():
-    """Run a study's command in this process, on the CPU."""
+def radxai():
+    """Run a command in this process, on the CPU."""
+    return lambda *arguments: CliRunner().invoke(app, [*map(str, arguments), "--device", "cpu"], catch_exceptions=False)
 
-    def run(study, *arguments):
-        command = ["reproduce", study, "--device", "cpu", *map(str, arguments)]
-        return CliRunner().invoke(app, command, catch_exceptions=False)
 
-    return run
+@pytest.fixture(scope="session")
+def reproduce(radxai):
+    return partial(radxai, "reproduce")
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """The audit: load, run each test, sum up."""
 
+from collections.abc import Callable
 from functools import partial
 
 from radcore.tables import write_table
@@ -35,7 +36,7 @@ def run_audit(model: str, options: Options) -> None:
         )
 
         looking, parts = Looking(evidence), []
-        for name, test in {
+        tests: dict[str, Callable[[], Tested]] = {
             "discrimination and calibration": partial(performance, evidence),
             "subgroups": partial(subgroups, evidence),
             "shortcuts": looking.margin,
@@ -43,7 +44,8 @@ def run_audit(model: str, options: Options) -> None:
             "the sanity of the maps": looking.sanity,
             "corruptions": partial(corruptions, evidence),
             "attacks": partial(attacks, evidence),
-        }.items():
+        }
+        for name, test in tests.items():
             run.say(f"Testing {name}")
             parts.append(test())
         parts.append(_familiarity(evidence))

@@ -58,7 +58,8 @@ def performance(evidence: Evidence) -> Tested:
     curve = reliability_curve(evidence.scores, labels, bins=10)
     drawn = curve[curve["count"] >= _FEWEST_IN_A_BIN]
     figure, (axes,) = panels(1)
-    ideal = pd.DataFrame({"line": "Perfect calibration", "x": [100 / len(evidence.classes), 100]}).eval("value = x")
+    ends = [100 / len(evidence.classes), 100]
+    ideal = pd.DataFrame({"line": "Perfect calibration", "x": ends, "value": ends})
     measured = pd.DataFrame({"line": "The model", "x": 100 * drawn["confidence"], "value": 100 * drawn["accuracy"]})
     axes.plot(measured["x"], measured["value"], "o", color="#0072b2")
     draw_lines(axes, pd.concat([measured, ideal]), ("Confidence (%)", "Right (%)"), baselines=["Perfect calibration"])

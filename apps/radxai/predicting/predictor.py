@@ -70,7 +70,7 @@ class Predictor:
             pixels, crop = self.trained.preprocessing(file)
         except InputError as error:
             return str(error).removeprefix(f"{file}: ").rstrip(".")
-        image = pixels[None, None] / np.float32(255)
+        image = np.divide(pixels[None, None], 255, dtype=np.float32)
         return self.trained.appearance.objections(image)[0] or (image, crop)
 
     def _answers(self, images: Tensor) -> Iterator[tuple[str, dict[str, float]]]:

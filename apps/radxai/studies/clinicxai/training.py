@@ -160,6 +160,7 @@ class FoldTrainer:
 
     def _logits(self, model: Model, positions: NDArray[np.int64]) -> Tensor:
         network = _XcbConcepts(model) if isinstance(model, Xcb) else model.network
+        assert isinstance(network, nn.Module)
         return predict(network, self._inputs, positions, self.settings.training.batch_size)
 
     def _new_network(self, outputs: int) -> Network:

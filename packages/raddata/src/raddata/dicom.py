@@ -41,7 +41,7 @@ def read_dicom(path: Path) -> Grey:
     if stored.ndim == 3:
         return (stored @ _LUMA / np.iinfo(stored.dtype).max).clip(0, 1).astype(np.float32)
     grey = _values_of_interest(apply_modality_lut(stored, dataset), dataset)
-    return 1 - grey if dataset.PhotometricInterpretation == "MONOCHROME1" else grey
+    return np.subtract(1, grey, out=grey) if dataset.PhotometricInterpretation == "MONOCHROME1" else grey
 
 
 def _values_of_interest(values: np.ndarray, dataset: pydicom.Dataset) -> Grey:
@@ -56,9 +56,12 @@ def _values_of_interest(values: np.ndarray, dataset: pydicom.Dataset) -> Grey:
 
 
 def _window(values: Grey, centre: float, width: float, function: str) -> Grey:
-    """DICOM PS3.3 C.11.2.1.2 and C.11.2.1.3, onto [0, 1]."""
+    """DICOM PS3.3 C.11.2.1.2 and C.11.2.1.3, onto [0, 1]. It works in place, since radiographs are large."""
     if function == "SIGMOID":
         return (1 + np.tanh(2 * (values - centre) / width)) / 2
     if function == "LINEAR":
         centre, width = centre - 0.5, width - 1
-    return ((values - centre) / max(width, 1e-6) + 0.5).clip(0, 1)
+    values -= centre
+    values /= max(width, 1e-6)
+    values += 0.5
+    return values.clip(0, 1, out=values)

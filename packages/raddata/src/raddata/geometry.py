@@ -14,6 +14,8 @@ BLACK = 0.04
 """Grey values up to this share of the image's range count as background."""
 MIN_CONTENT = 0.05
 """A row or column with a smaller share of brighter pixels, such as a burned-in letter, is still border."""
+_SAMPLES = 256
+"""How many pixels of each row and column judge it."""
 
 
 class Crop(NamedTuple):
@@ -78,11 +80,12 @@ class Preprocessing:
 
 def content_crop(picture: Image.Image) -> Crop:
     """The picture without its black borders. A blank picture is kept whole."""
-    values = np.asarray(picture)
-    content = values > BLACK * values.max()
-    rows, columns = (np.flatnonzero(content.mean(axis=axis) >= MIN_CONTENT) for axis in (1, 0))
+    width, height = picture.size
+    by_row = np.asarray(picture.resize((min(width, _SAMPLES), height), Image.Resampling.NEAREST))
+    by_column = np.asarray(picture.resize((width, min(height, _SAMPLES)), Image.Resampling.NEAREST)).T
+    black = BLACK * max(by_row.max(), by_column.max())
+    rows, columns = (np.flatnonzero((lines > black).mean(axis=1) >= MIN_CONTENT) for lines in (by_row, by_column))
     if not len(rows) or not len(columns):
         return Crop()
-    width, height = picture.size
     left, top, right, bottom = columns[0] / width, rows[0] / height, (columns[-1] + 1) / width, (rows[-1] + 1) / height
     return Crop(float(left), float(top), float(right), float(bottom))

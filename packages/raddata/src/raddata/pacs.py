@@ -89,7 +89,7 @@ def _report(image: pydicom.Dataset, label: str, scores: Mapping[str, float]) -> 
             sr.Measurement(_code(name), round(score, 4), codes.UCUM.NoUnits) for name, score in scores.items()
         ],
         qualitative_evaluations=[sr.QualitativeEvaluation(_code("Model's label"), _code(label))],
-        source_images=[sr.SourceImageForMeasurementGroup.from_source_image(image)],
+        source_images=[sr.SourceImageForMeasurementGroup(image.SOPClassUID, image.SOPInstanceUID)],
     )
     content = sr.MeasurementReport(
         sr.ObservationContext(observer_device_context=sr.ObserverContext(codes.DCM.Device, device)),

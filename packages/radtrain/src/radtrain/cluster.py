@@ -83,7 +83,9 @@ def training_together(device: torch.device, devices: int, nodes: int = 1) -> Ite
         raise InputError(f"{started} processes run, not {devices} on each of {nodes} nodes. Use torchrun or srun.")
     fabric = Fabric(accelerator=device.type, devices=devices, num_nodes=nodes, strategy="ddp")
     fabric.launch()
-    cluster = Cluster(fabric, devices, nodes, distributed.new_group(backend="gloo", timeout=_LONGEST_PAUSE))
+    channel = distributed.new_group(backend="gloo", timeout=_LONGEST_PAUSE)
+    assert isinstance(channel, distributed.ProcessGroup)
+    cluster = Cluster(fabric, devices, nodes, channel)
     if not fabric.is_global_zero:
         try:
             cluster.serve()
