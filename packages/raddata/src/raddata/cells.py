@@ -4,7 +4,7 @@ import pandas as pd
 
 from radcore.cells import BLANKS, filled, flags, is_flag, spelt_alike, unique, whole
 
-__all__ = ["BLANKS", "ages", "filled", "flags", "is_flag", "sexes", "spelt_alike", "unique", "whole"]
+__all__ = ["BLANKS", "ages", "filled", "flags", "is_flag", "sexes", "spelt_alike", "unique", "views", "whole"]
 
 _SEXES = {"f": "F", "female": "F", "woman": "F", "m": "M", "male": "M", "man": "M"}
 OLDEST_AGE = 120
@@ -13,6 +13,11 @@ OLDEST_AGE = 120
 def sexes(column: pd.Series) -> pd.Series:
     """`F`, `M`, or missing."""
     return column.str.casefold().map(_SEXES)
+
+
+def views(column: pd.Series) -> pd.Series:
+    """In capitals and without punctuation, so that `p.a.` is `PA`."""
+    return column.str.normalize("NFKC").str.upper().str.replace(r"[^\w ]", "", regex=True)
 
 
 def ages(column: pd.Series) -> pd.Series:

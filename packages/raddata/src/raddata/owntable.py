@@ -83,7 +83,7 @@ def _optional_columns(table: pd.DataFrame, source: Path) -> dict[str, pd.Series]
         "patient": lambda column: cells.spelt_alike(cells.filled(column, source)),
         "report": lambda column: column.where(column != ""),
         "split": lambda column: column,
-        "view": lambda column: column.str.upper(),
+        "view": cells.views,
         "sex": cells.sexes,
         "age": cells.ages,
         "race": lambda column: stated_races(cells.spelt_alike(column)),

@@ -46,7 +46,7 @@ def _part(source: Path, split: str, folder: Folder) -> tuple[pd.DataFrame, pd.Da
         raise InputError(f"{source}, line {faulty.index[0]}: {faulty.iloc[0]!r} does not end in patientN/studyN/FILE.")
     homes = cells.unique(cases["id"], source).str.partition("/")[0].map(_patient_homes(source, folder))
     cases["path"] = homes.fillna(str(source.parent / source.name.partition(".")[0])).astype(str) + "/" + cases["id"]
-    cases["view"] = table["AP/PA"].str.upper().mask(table["Frontal/Lateral"].str.casefold() == "lateral", "LATERAL")
+    cases["view"] = cells.views(table["AP/PA"]).mask(table["Frontal/Lateral"].str.casefold() == "lateral", "LATERAL")
     cases["split"] = split
     for title, read_column in {"Sex": cells.sexes, "Age": cells.ages}.items():
         if title in table:

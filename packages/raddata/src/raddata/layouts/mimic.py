@@ -39,7 +39,7 @@ def read(folder: Folder) -> Dataset | None:
         cases[column] = cells.whole(cells.filled(cases[column], source))
     cases = cases.reset_index(drop=True)
     cases["path"] = _image_paths(cases, folder)
-    cases["view"] = (cases["view"] if "view" in cases else cases["path"].map(_header_view)).str.upper()
+    cases["view"] = cells.views(cases["view"] if "view" in cases else cases["path"].map(_header_view))
     if reports := dict(_reports(folder)):
         cases["report"] = cases["study"].map(reports)
     if splits := folder.table("mimic-cxr-*-split"):

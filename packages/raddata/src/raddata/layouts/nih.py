@@ -36,7 +36,7 @@ def read(folder: Folder) -> Dataset | None:
             "id": cells.unique(table["id"], source),
             "patient": cells.spelt_alike(cells.filled(table["patient"], source)),
             "path": [folder.image(name) or f"{source.parent}/images/{name}" for name in table["id"]],
-            "view": table["view"].str.upper(),
+            "view": cells.views(table["view"]),
         }
     )
     if "sex" in table:

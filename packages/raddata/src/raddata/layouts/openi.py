@@ -62,7 +62,7 @@ def _projections(source: Path) -> pd.DataFrame:
     return table.assign(
         patient=cells.whole(table["patient"]),
         id=cells.unique(table["id"], source).map(_image_id),
-        view=table["view"].str.casefold().map(_VIEWS),
+        view=cells.views(table["view"]).str.casefold().map(_VIEWS),
     )
 
 
