@@ -18,7 +18,8 @@ def test_by_hand_with_an_empty_map_undefined():
 @pytest.mark.parametrize("seed", range(3))
 def test_scale_does_not_matter_and_descent_moves_attention_into_the_prior(seed):
     maps, prior = torch.rand(2, 7, 7, generator=torch.Generator().manual_seed(seed)), lung_prior(56, 56)
-    assert attention_alignment(maps / 100, prior).item() == pytest.approx(attention_alignment(maps, prior), abs=1e-4)
+    plain = attention_alignment(maps, prior).item()
+    assert attention_alignment(maps / 100, prior).item() == pytest.approx(plain, abs=1e-4)
     optimiser = torch.optim.Adam([maps.requires_grad_()], 0.05)
     for _ in range(40):
         optimiser.zero_grad()

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
-# Shares of the image's width and height. The ellipses lean inwards at the top, as the lungs do.
-_OFF_CENTRE, _LEVEL = 0.2, 0.47
-_HALF_WIDTH, _HALF_HEIGHT = 0.2, 0.38
-_LEAN = 0.12
+# Shares of the image, fitted to 34 adults' lung masks and then made a sixth wider and taller, to hold most lungs.
+_OFF_CENTRE, _LEVEL = 0.215, 0.45
+_HALF_WIDTH, _HALF_HEIGHT = 0.2, 0.36
+_LEAN = 0.15
 _SOFTNESS = 0.08
 
 
