@@ -38,11 +38,12 @@ def _image(evidence: Evidence, position: int | Tensor) -> Tensor:
 def _prototypes(evidence: Evidence) -> Figure:
     members = evidence.exemplars.members[:_MOST_CLASSES].numpy()
     figure = Figure((1.6 * members.shape[1] + 0.3, 1.8 * len(members)), layout="constrained")
-    grid = figure.subplots(*members.shape, squeeze=False)
+    grid = figure.subplots(len(members), members.shape[1], squeeze=False).tolist()
     for (label, at), count in np.ndenumerate(members):
-        overlay(grid[label, at], _image(evidence, evidence.exemplars.positions[label, at, 0]))
-        grid[label, at].set_title(f"No. {at + 1}: {count:,} images", size=8)
-        grid[label, 0].set_ylabel(evidence.problem.classes[label], size=9, parse_math=False)
+        axes = grid[label][at]
+        overlay(axes, _image(evidence, evidence.exemplars.positions[label, at, 0]))
+        axes.set_title(f"No. {at + 1}: {count:,} images", size=8)
+        grid[label][0].set_ylabel(evidence.problem.classes[label], size=9, parse_math=False)
     return figure
 
 

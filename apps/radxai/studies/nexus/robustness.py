@@ -64,7 +64,7 @@ class Robustness:
         ]
         rows = accuracy.set_index(["configuration", "condition"])
         lead, ece_lead = Estimate(*rows.loc[[("difference", "S3")]].to_numpy()[0]), self._ece_lead()
-        headline = {}
+        headline: dict[str, float] = {}
         for name, role in {"ce": "baseline", "nexus": "nexus"}.items():
             headline |= {f"{role}_s3_{key}": float(severe[key][name]) for key in ("accuracy", "ece")}
             headline[f"{role}_s3_unseen_accuracy"] = float(rows["value"][name, *_UNSEEN])

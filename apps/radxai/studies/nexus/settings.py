@@ -20,19 +20,19 @@ TITLES: dict[str, str] = {
 
 class Margin(Section):
     scale: PositiveFloat = 30
-    margin: float = Field(0.35, ge=0, lt=2)
+    margin: float = Field(default=0.35, ge=0, lt=2)
 
 
 class Memory(Section):
-    per_class: int = Field(5, ge=1, le=20)
+    per_class: int = Field(default=5, ge=1, le=20)
     margin: NonNegativeFloat = 0.2
 
 
 class Blur(Section):
     """The options of `explsup.Counterfactual`."""
 
-    share: float = Field(0.2, gt=0, le=0.5)
-    sigma: float = Field(8, gt=0, le=56)
+    share: float = Field(default=0.2, gt=0, le=0.5)
+    sigma: float = Field(default=8, gt=0, le=56)
     margin: PositiveFloat = 1
     control: Literal["equal", "rest"] = "equal"
 

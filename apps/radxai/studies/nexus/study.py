@@ -33,7 +33,8 @@ def reproduce(options: Options) -> None:
         run.commit(problem.fingerprint)
 
         trainer = Trainer(run, settings, problem, start)
-        models = {name: trainer.trained(name) for name in TITLES if name in settings.configurations}
+        names: list[str] = [name for name in TITLES if name in settings.configurations]
+        models = {name: trainer.trained(name) for name in run.share(names)}
         load_model(trainer.folder("nexus")).save(run.folder / "model")
         logits = stressed_logits(run, problem, models)
         write_table(run.folder / "private" / "predictions.csv", prediction_table(problem, logits))
