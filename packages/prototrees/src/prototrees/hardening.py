@@ -3,18 +3,17 @@
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
-from torch.func import functional_call
 
-from prototrees.objective import balancing_weights, one_hot_targets, weighted_loss
+from prototrees.objective import one_hot_targets
 from prototrees.projection import project
 from prototrees.pruning import decide_leaves
 from prototrees.router import NEVER
-from prototrees.scanning import Rows, scan
+from prototrees.scanning import Rows
 from prototrees.tree import PrototypeTree
 from radcore.thresholds import best_f1_threshold
 
-SHARPNESS = 50.0
-_REFIT_STEPS, _REFIT_RATE = 60, 0.05
+SHARPNESS = 300.0
+MAX_SHARPNESS = 1000
 _SHIFTS = 401
 
 
@@ -27,41 +26,16 @@ def finish(
     images: Rows | None = None,
     sharpness: float = SHARPNESS,
 ) -> dict[int, int]:
-    """After training: decide the leaves, prune, project and sharpen. The arguments and result are `project`'s."""
-    decide_leaves(model.router)
-    sources = project(model, inputs, targets, positions, images=images)
-    used = torch.as_tensor(targets)
-    sharpen(
-        model,
-        scan(model, inputs, positions),
-        used if positions is None else used[torch.as_tensor(positions)],
-        sharpness,
-    )
-    return sources
+    """After training: decide the leaves, prune, sharpen and project. The other arguments and the result are `project`'s.
 
-
-def sharpen(model: PrototypeTree, distances: Tensor, targets: ArrayLike, sharpness: float = SHARPNESS) -> None:
-    """Make every answer nearly certain, and fit each node's radius and scale again on the training cases.
-
-    Projection moved the prototypes, so the radii no longer fit. With decided leaves, a logit then says how far the
-    image's margins are from a path to the other class, so cases in one leaf are still ranked.
+    Sharpening makes every answer nearly certain. A logit then says how far the image's margins are from a path to
+    another class, so the cases in one leaf are still ranked.
     """
-    if not sharpness >= 1:
-        raise ValueError("The sharpness must be at least 1.")
-    router = model.router
-    router.sharpness.fill_(sharpness)
-    truth = one_hot_targets(router, targets)
-    weighted = truth * balancing_weights(truth)
-    fitted = {name: value.detach().clone().requires_grad_() for name, value in router.named_parameters()}
-    optimiser = torch.optim.Adam(fitted.values(), _REFIT_RATE)
-    rates = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, _REFIT_STEPS)
-    with torch.enable_grad():
-        for _ in range(_REFIT_STEPS):
-            optimiser.zero_grad()
-            weighted_loss(functional_call(router, fitted, distances.detach()), weighted).backward()
-            optimiser.step()
-            rates.step()
-    router.load_state_dict(fitted, strict=False)
+    if not 1 <= sharpness <= MAX_SHARPNESS:
+        raise ValueError(f"The sharpness must be from 1 to {MAX_SHARPNESS}.")
+    decide_leaves(model.router)
+    model.router.sharpness.fill_(sharpness)
+    return project(model, inputs, targets, positions, images=images)
 
 
 @torch.no_grad()
@@ -91,4 +65,4 @@ def choose_operating_point(*validations: tuple[PrototypeTree, Tensor, ArrayLike]
         for answers, points, known in zip(truth.unbind(1), torch.cat(tipping).cpu().T, truth.any(dim=2).T, strict=True)
     ]
     for router, signs in zip(routers, towards, strict=True):
-        router.bias += signs.new_tensor(chosen).repeat_interleave(router.nodes) * signs / router.log_scale.exp()
+        router.bias.add_(signs.new_tensor(chosen).repeat_interleave(router.nodes) * signs / router.log_scale.exp())

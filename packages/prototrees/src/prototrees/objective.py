@@ -59,10 +59,15 @@ def one_hot_targets(router: Router, targets: ArrayLike) -> Tensor:
 
 def balancing_weights(truth: Tensor) -> Tensor:
     """trees x classes, from one-hot targets."""
+    return len(truth) / (truth.shape[2] * checked_counts(truth))
+
+
+def checked_counts(truth: Tensor) -> Tensor:
+    """The cases of each class, trees x classes, if there is one of each."""
     counts = truth.sum(dim=0)
     if not counts.all():
         raise ValueError("The training targets must hold every class, and both answers for every label.")
-    return len(truth) / (counts.shape[1] * counts)
+    return counts
 
 
 def weighted_loss(logits: Tensor, weighted_truth: Tensor) -> Tensor:

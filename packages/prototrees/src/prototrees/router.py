@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 MAX_DEPTH = 10
-NEVER = -1e4
+NEVER = -1e5
 """The logarithm of a probability of 0. It is finite, so that sums and gradients stay defined."""
 NEAREST = 1e-6
 

@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from prototrees.tree import PrototypeTree
@@ -19,16 +19,26 @@ class Rows(Protocol):
     def __getitem__(self, positions: Any, /) -> Any: ...
 
 
-def embed(model: PrototypeTree, inputs: Rows, positions: ArrayLike) -> Tensor:
-    """The patches of a few inputs, in evaluation mode."""
+def chosen_positions(inputs: Rows, positions: ArrayLike | None) -> NDArray[np.int64]:
+    """The given positions, or all."""
+    return np.arange(len(inputs)) if positions is None else np.asarray(positions, np.int64)
+
+
+def read_batch(model: PrototypeTree, inputs: Rows, positions: ArrayLike) -> Tensor:
+    """A few inputs as the model takes them."""
+    return torch.as_tensor(inputs[np.asarray(positions)]).to(model.prototypes.device, torch.float32)
+
+
+def feature_maps(model: PrototypeTree, inputs: Rows, positions: ArrayLike) -> Tensor:
+    """The backbone's output for a few inputs, in evaluation mode."""
     with evaluating(model), torch.no_grad():
-        return model.patches(torch.as_tensor(inputs[np.asarray(positions)]).to(model.prototypes.device, torch.float32))
+        return model.backbone(read_batch(model, inputs, positions))
 
 
 @torch.no_grad()
 def scan(model: PrototypeTree, inputs: Rows, positions: ArrayLike | None = None, batch_size: int = 32) -> Tensor:
     """The distances of these inputs, N x prototypes, on the model's device."""
-    chosen = np.arange(len(inputs)) if positions is None else np.asarray(positions)
+    chosen = chosen_positions(inputs, positions)
     batches = (chosen[start : start + batch_size] for start in range(0, len(chosen), batch_size))
-    found = [model.nearest(embed(model, inputs, batch))[0] for batch in batches]
+    found = [model.nearest(model.embed(feature_maps(model, inputs, batch)))[0] for batch in batches]
     return torch.cat([model.prototypes.new_empty(0, len(model.prototypes)), *found])

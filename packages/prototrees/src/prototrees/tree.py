@@ -29,15 +29,16 @@ class PrototypeTree(nn.Module):
         classes: Sequence[str],
         depth: int = 3,
         *,
-        dimensions: int = 32,
+        dimensions: int = 128,
         multilabel: bool = False,
         view: str = "",
     ) -> None:
         super().__init__()
         self.classes, self.depth, self.multilabel, self.view = tuple(classes), depth, multilabel, view
         self.backbone = backbone
-        self.embedding = nn.Linear(channels, dimensions, bias=False)
+        self.embedding = nn.Linear(channels, dimensions)
         nn.init.xavier_normal_(self.embedding.weight)
+        nn.init.zeros_(self.embedding.bias)
         self.router = Router(depth, 2, len(classes)) if multilabel else Router(depth, len(classes))
         self.prototypes = nn.Parameter(0.5 + 0.1 * torch.randn(len(self.router.bias), dimensions))
         self.gallery = Gallery(len(self.prototypes))
@@ -79,9 +80,9 @@ class PrototypeTree(nn.Module):
         """What the leaves of one tree choose between."""
         return (f"No {self.classes[tree]}", self.classes[tree]) if self.multilabel else self.classes
 
-    def patches(self, images: Tensor) -> Tensor:
-        """Each place of the feature map as a point in the prototypes' space, N x h x w x dimensions."""
-        return self.embedding(self.backbone(images).movedim(1, -1)).float().sigmoid()
+    def embed(self, maps: Tensor) -> Tensor:
+        """Each place of a feature map as a patch, a point in the prototypes' space, N x h x w x dimensions."""
+        return self.embedding(maps.movedim(1, -1)).float().sigmoid()
 
     def nearest(self, patches: Tensor) -> tuple[Tensor, Tensor]:
         """Each prototype's distance to its nearest patch, and that patch's flat place. Both are N x prototypes."""
@@ -94,7 +95,7 @@ class PrototypeTree(nn.Module):
 
     def distances(self, images: Tensor) -> Tensor:
         """All that the router learns of each image, N x prototypes."""
-        return self.nearest(self.patches(images))[0]
+        return self.nearest(self.embed(self.backbone(images)))[0]
 
     def logits(self, distances: Tensor) -> Tensor:
         """Soft inference: a logit for each class or label."""
@@ -123,7 +124,7 @@ class PrototypeTree(nn.Module):
         """Each image's greedy path through one tree."""
         outline, names = self.router.outline(tree), self.class_names(tree)
         with evaluating(self), torch.no_grad():
-            patches = self.patches(checked_images(images).to(self.prototypes.device))
+            patches = self.embed(self.backbone(checked_images(images).to(self.prototypes.device)))
             distances, places = self.nearest(patches)
             boxes, present = patch_boxes(places, *patches.shape[1:3]), self.router.margins(distances) > 0
             scores = self.router(distances)[:, tree].softmax(dim=1)

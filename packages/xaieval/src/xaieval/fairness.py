@@ -107,7 +107,7 @@ def tpr_disparity(
     The 95% intervals resample the patients with a positive case. A group without one has no TPR and is left out of
     the median. `resamples` is also the number of permutations.
     """
-    membership = pd.Categorical(pd.Series(groups)).remove_unused_categories()  # type: ignore[arg-type]
+    membership = pd.Categorical(pd.Series(groups)).remove_unused_categories()
     codes, count = np.asarray(membership.codes, np.int64), len(membership.categories)
     positive, hit = _yes_or_no(truth, "truth", len(codes)), _yes_or_no(called, "called", len(codes))
     known, counted = codes >= 0, positive & (codes >= 0)

@@ -1,0 +1,1 @@
+"""The prototype-tree study: performance, interpretability and fairness of trees of five sizes."""
