@@ -157,7 +157,7 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "study"
-        write_example(folder, Template.PROSTATE, cases=22, side=options.side, readers=READERS)
+        write_example(folder, Template.PROSTATE, count=22, side=options.side, readers=READERS)
         if not options.browser:
             return measure(folder, options.pause, None)
         from playwright.sync_api import sync_playwright

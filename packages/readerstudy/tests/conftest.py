@@ -18,7 +18,7 @@ from readerstudy.templates import Template
 def pristine(tmp_path_factory):
     """Two readers, each with 3 cases for learning, 1 for each of 3 methods, and 1 control."""
     folder = tmp_path_factory.mktemp("pristine")
-    write_example(folder, Template.PROSTATE, cases=10, side=32, readers=2, learning=2, per_method=1, control=1)
+    write_example(folder, Template.PROSTATE, count=10, side=32, readers=2, learning=2, per_method=1, control=1)
     return folder
 
 

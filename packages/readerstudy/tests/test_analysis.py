@@ -134,7 +134,7 @@ def test_a_study_that_has_barely_begun_is_shown_without_invented_figures(table, 
 def test_the_third_template_leads_to_the_auc_analysis(tmp_path):
     assert run("new", tmp_path, "--template", "mrmc").exit_code == 0
     assert "no rows" in run("serve", tmp_path).output
-    write_example(folder := tmp_path / "filled", "mrmc", cases=8, side=16, readers=2, methods=["Sharp"])
+    write_example(folder := tmp_path / "filled", "mrmc", count=8, side=16, readers=2, methods=["Sharp"])
     assert "no answers yet" in run("analyse", folder, "--out", tmp_path / "out").output
     with open_sitting(folder) as sitting:
         for reader, screens in sitting.screens.items():

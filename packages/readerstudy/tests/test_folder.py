@@ -46,6 +46,7 @@ def test_a_faulty_design_is_refused_with_its_cause(folder, rewrite, old, new, ca
         (lambda folder: (folder / "explanations/Worded/blob003.txt").write_text(" "), "no picture or text"),
         (lambda folder: shutil.copy(folder / "images/blob001.png", folder / "images/blob001.jpg"), "Remove one"),
         (lambda folder: [path.write_bytes(b"?") for path in (folder / "images").iterdir()], "unreadable picture"),
+        (lambda folder: (path := folder / "cases.csv").write_text(path.read_text() + "x,Lesoin\n"), "two classes"),
         (lambda folder: (folder / "answers.sqlite").write_text("?" * 200), "not a database"),
     ],
 )

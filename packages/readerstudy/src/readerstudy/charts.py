@@ -24,7 +24,7 @@ def distribution(counts: pd.DataFrame) -> Figure:
             edge = {"edgecolor": "#777777", "linewidth": 0.4}
             axes.barh(range(len(methods)), shares[point], left=starts[point], color=colour, label=str(point), **edge)
         axes.set_yticks(range(len(methods)), methods, size=9, parse_math=False)
-        axes.set_title(group, size=10, parse_math=False)
+        axes.set_title(f"{counts['scale'].iloc[0].capitalize()}: {group}", size=10, parse_math=False)
         axes.set(xlim=(0, 100), ylim=(len(methods) - 0.5, -0.5), xlabel="Share of ratings (%)")
     for axes in panels[len(groups) :]:
         axes.set_axis_off()

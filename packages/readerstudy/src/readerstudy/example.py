@@ -13,12 +13,12 @@ LESION, CLEAR = "Lesion", "No lesion"
 METHODS = ("Sharp", "Diffuse", "Worded")
 
 
-def write_example(folder: Path, template: Template, cases: int = 28, side: int = 256, **changes: object) -> None:
-    """Half of the cases have a lesion. One method has an uncertainty, and one is a text."""
+def write_example(folder: Path, template: Template, count: int = 28, side: int = 256, **changes: object) -> None:
+    """Half of the `count` cases have a lesion. One method has an uncertainty, and one is a text."""
     generator = np.random.default_rng(0)
-    fitting = {"cases": cases - 4} if template == Template.CLINICXAI else {}
+    fitting = {"cases": count - 4} if template == Template.CLINICXAI else {}
     settings = {"methods": METHODS, "positive": LESION, "synthetic": True, "readers": 3, **fitting, **changes}
-    write_study(folder, template, (_case(number, side, generator) for number in range(cases)), **settings)
+    write_study(folder, template, (_case(number, side, generator) for number in range(count)), **settings)
 
 
 def _case(number: int, side: int, generator: np.random.Generator) -> Case:

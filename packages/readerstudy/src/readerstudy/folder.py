@@ -88,7 +88,7 @@ def read_cases(folder: Path, design: Design) -> pd.DataFrame:
     table = table.assign(**{name: "" for name in optional if name not in table})
     table["case"] = table["case"].str.removeprefix("'")
     unique(table["case"].str.casefold(), path)
-    table["class"] = spelt_alike(filled(table["class"], path))
+    table["class"] = spelt_alike(filled(table["class"].rename("truth"), path))
     table["patient"] = spelt_alike(table["patient"]).mask(table["patient"] == "", "case " + table["case"])
     phases = {phase.name.casefold(): phase.name for phase in design.phases} | {"": ""}
     if len(unknown := table["phase"][~table["phase"].str.casefold().isin(phases)]):

@@ -92,9 +92,10 @@ def _detection(analysis: Analysis) -> Part:
     if (against := analysis.tables.get("against_control")) is None:
         return Part("Detection", ["No method is compared with a control, since there is not one of each."], sheets)
     accuracy = against[against["measure"] == "accuracy"]
-    shown = by_method(analysis, against, "measure").assign(**{"p for accuracy": accuracy["p_holm"].map(_p).to_numpy()})
-    caption = "Each method less no explanation. The p-value is adjusted for the number of methods (Holm); intervals "
-    sheets.append(Sheet("against_control", against, shown, caption + "are not."))
+    shown = by_method(analysis, against, "measure").rename(columns={"Method": "Gain over no explanation"})
+    shown["p for accuracy"] = accuracy["p_holm"].map(_p).to_numpy()
+    caption = "The p-value is adjusted for the number of methods (Holm). The intervals are not."
+    sheets.append(Sheet("against_control", against, shown, caption))
     settled = accuracy[accuracy["p_holm"] < _SIGNIFICANT]
     summary = [
         f"With {row['method']}, accuracy differed from that without an explanation by {_interval(row)}."

@@ -44,7 +44,7 @@ class Case:
     mask: NDArray[np.bool_] | None = None
 
 
-def write_study(folder: Path, template: Template, cases: Iterable[Case], **changes: object) -> None:
+def write_study(folder: Path, template: Template, cases: Iterable[Case], /, **changes: object) -> None:
     """Write a new study whole or not at all. `changes` go to `templates.fill`."""
     require_new(folder)
     folder.parent.mkdir(parents=True, exist_ok=True)
