@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from radcore.bootstrap import Estimate
 from radcore.thresholds import best_f1_threshold
+from radxai.lesions import Problem
 from radxai.page import Findings, Section, Table, interval, number
 from radxai.studies.prostate_xai import paper
-from radxai.studies.prostate_xai.data import Problem
 from radxai.studies.prostate_xai.settings import Settings
 from xaieval.classification import auc_difference, classification_report
 

@@ -4,7 +4,21 @@ from typing import Annotated
 
 from typer import Option
 
-from radxai.arguments import Cache, Config, Data, Device, Out, Seed, Size, Skip, TestData, given, run_study
+from radxai.arguments import (
+    Cache,
+    Config,
+    Data,
+    Device,
+    ExportReaders,
+    Out,
+    ReaderAnswers,
+    Seed,
+    Size,
+    Skip,
+    TestData,
+    given,
+    run_study,
+)
 from radxai.options import Options, UncertainLabel
 
 
@@ -22,11 +36,15 @@ def command(
     ] = None,
     skip_unreadable: Skip = False,
     cache: Cache = None,
+    export_readers: ExportReaders = None,
+    reader_answers: ReaderAnswers = None,
 ) -> None:
     """Train a VGG to find lesions in PROSTATEx or LIDC patches, explain it in nine ways, and rank the explanations."""
     options = Options(
         data=data,
         test_data=test_data,
+        export_readers=export_readers,
+        reader_answers=reader_answers,
         out=out,
         cache=cache,
         preset=preset,

@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
+from radxai.lesions import Problem
 from radxai.run import Run
-from radxai.studies.prostate_xai.data import Problem
 from radxai.studies.prostate_xai.settings import Settings
 from xaieval.explainers import EXPLAINERS, Explanation, make_explainer
 from xaieval.storage import load_explanation, save_explanation
@@ -30,23 +30,31 @@ class Explained:
 
 
 def explain(run: Run, settings: Settings, problem: Problem, model: nn.Module) -> Explained:
-    """Run the explainers whose maps the run still lacks."""
+    """Explain test lesions drawn at random, and one image without."""
     shuffled = np.random.default_rng(settings.seed).permutation(problem.fold.test)
     has_lesion = problem.labels[shuffled] == 1
-    explained = Explained(_spread(problem, shuffled[has_lesion])[: settings.explained], shuffled[~has_lesion][0], {})
+    lesions, clear = _spread(problem, shuffled[has_lesion])[: settings.explained], shuffled[~has_lesion][0]
+    return Explained(lesions, clear, explain_cases(run, settings, problem, model, np.append(lesions, clear), "maps"))
+
+
+def explain_cases(
+    run: Run, settings: Settings, problem: Problem, model: nn.Module, cases: NDArray[np.int64], kept_as: str
+) -> dict[str, Explanation]:
+    """Run the explainers whose maps the run still lacks under this name."""
+    explanations = {}
     references, labels = problem.images[problem.fold.train], torch.from_numpy(problem.labels[problem.fold.train])
     # Lesions are dark in T2, so against the usual black baseline they would count as absent.
     baseline = references[labels == 0].mean(dim=0)
     for name, options in _methods(settings, baseline).items():
-        file, title = run.folder / "private" / "maps" / f"{name}.npz", EXPLAINERS[name].title
+        file, title = run.folder / "private" / kept_as / f"{name}.npz", EXPLAINERS[name].title
         if not file.exists():
-            run.say(f"Explaining {len(explained.cases)} images with {title}")
+            run.say(f"Explaining {len(cases)} images with {title}")
             explainer = make_explainer(
                 name, model, references=references, reference_labels=labels, seed=settings.seed, **options
             )
-            save_explanation(explainer(problem.images[explained.cases], target=1), file)
-        explained.explanations[title] = load_explanation(file)
-    return explained
+            save_explanation(explainer(problem.images[cases], target=1), file)
+        explanations[title] = load_explanation(file)
+    return explanations
 
 
 def _spread(problem: Problem, cases: NDArray[np.int64]) -> NDArray[np.int64]:

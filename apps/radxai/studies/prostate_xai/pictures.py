@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from torch import Tensor
 
+from radxai.lesions import Problem
 from radxai.page import Section, Table
-from radxai.studies.prostate_xai.data import Problem
 from radxai.studies.prostate_xai.explaining import Explained
 from xaieval.explainers import EXPLAINERS
 from xaieval.explanation import Explanation

@@ -1,13 +1,13 @@
-"""In place of Tables 3 and 4 and Figure 4: the explainers ranked by stand-ins for what the radiologists valued."""
+"""After Figure 4: the explainers ranked by stand-ins for what the radiologists valued."""
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from radcore.bootstrap import Estimate
+from radxai.lesions import Problem
 from radxai.page import Findings, Section, Table, interval
 from radxai.studies.prostate_xai import paper
-from radxai.studies.prostate_xai.data import Problem
 from radxai.studies.prostate_xai.explaining import Explained
 from xaieval.explainers import EXPLAINERS
 from xaieval.ranking import ranking_table
@@ -17,8 +17,8 @@ BASELINES = {"random": "A random map", "centre": "A centred blob"}
 MEASURES = ("precision", "clarity", "consistency")
 _DEFINITIONS = [
     "The paper's radiologists valued precision, clarity, presentation and consistency with their own reasoning. No "
-    "radiologist saw these maps. Three of those qualities are measured by stand-ins from 0 to 1, which have not been "
-    "validated against readers; presentation is the same for every method.",
+    "radiologist has a part in this ranking. Three of those qualities are measured by stand-ins from 0 to 1, which "
+    "have not been validated against readers; presentation is the same for every method.",
     "Precision: of a map's strongest pixels, as many as the lesion has, the share on the lesion. Clarity: of the "
     "relevance in its strongest tenth, the share in one connected patch; any single blob is clear, right or wrong. "
     "Consistency: the share of its positive relevance in the lesion and its anatomical zone.",
@@ -42,10 +42,10 @@ def ranking(problem: Problem, explained: Explained, seed: int) -> Findings:
     caption = (
         f"{len(cases)} test images with a lesion, of {len(set(patients))} patients, with 95% intervals from resampling "
         "patients. Rank 1 is best. * marks a figure shown to beat both baselines. The last two columns are the paper's "
-        f"Tables 3 and 4, on its own model and data; unaided, its radiologists' F1 was {paper.UNAIDED_F1}."
+        f"Tables 3 and 4, on its own model and data; unaided, its radiologists' F1 was {paper.UNAIDED[0]}."
     )
     section = Section(
-        "Ranking the explainers (in place of Tables 3 and 4)",
+        "Ranking the explainers by stand-ins (after Figure 4)",
         [*_DEFINITIONS, *notes],
         [
             Table("ranking", data, pd.DataFrame(_row(method, rows) for method in order), caption),
@@ -85,7 +85,7 @@ def _row(method: str, rows: dict[str, pd.DataFrame]) -> dict[str, str]:
             text = text.replace(")", f"; {found['undefined']} undefined)")
         return text.replace(" (", "* (") if found["beats_baselines"] else text
 
-    f1, usefulness = paper.READERS.get(method, ("", ""))
+    f1, *_, usefulness = paper.READERS.get(method, ("", ""))
     return {
         "Method": BASELINES.get(method, method),
         "Mean rank": "not ranked" if method in BASELINES else cell("mean_rank"),

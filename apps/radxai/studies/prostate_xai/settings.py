@@ -4,9 +4,9 @@ from typing import Annotated, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from raddata.cohort import Uncertain
-from radtrain import Architecture, Schedule
-from radxai.settings import NameOrPath, Section, StudySettings
+from radtrain import Schedule
+from radxai.lesions import LesionSettings
+from radxai.settings import NameOrPath, Section
 
 Draws = Annotated[int, Field(ge=2)]
 
@@ -33,14 +33,7 @@ class Effort(Section):
     baylime_segments: Draws = 150
 
 
-class Settings(StudySettings):
-    phantoms: int = Field(ge=10, le=9999)
-    """How many patients to generate without `--data`."""
-    split: str = ""
-    test_tenths: int = Field(3, ge=1, le=8)
-    uncertain: Uncertain = "exclude"
-
-    network: Architecture
+class Settings(LesionSettings):
     weights: NameOrPath = "hub"
     training: Schedule
     training_crop: float = Field(1, ge=0.5, le=1)

@@ -5,13 +5,15 @@ import pandas as pd
 from radcore.decisions import probabilities
 from radcore.tables import write_table
 from radtrain import Classifier, build_network, predict
+from radxai.lesions import Problem
 from radxai.options import Options
 from radxai.page import Findings, Results, Section, publish
+from radxai.readers import answers, export_folder
 from radxai.run import open_run
 from radxai.settings import load_settings
-from radxai.studies.prostate_xai import paper
+from radxai.studies.prostate_xai import paper, readers
 from radxai.studies.prostate_xai.classification import classification
-from radxai.studies.prostate_xai.data import Problem, load_problem
+from radxai.studies.prostate_xai.data import load_problem
 from radxai.studies.prostate_xai.explaining import explain
 from radxai.studies.prostate_xai.pictures import pictures
 from radxai.studies.prostate_xai.ranking import ranking
@@ -23,6 +25,7 @@ def reproduce(options: Options) -> None:
     """Run the study, or continue it, in its folder."""
     settings = load_settings(Settings, options)
     with open_run("prostate-xai", options, settings) as run:
+        study_folder, ratings = export_folder(run), answers(run)
         start = build_network(settings.network, 1, settings.weights, settings.seed)
         problem = load_problem(run, settings)
         run.commit(problem.fingerprint)
@@ -35,12 +38,15 @@ def reproduce(options: Options) -> None:
         explained = explain(run, settings, problem, model)
         map_rows = pd.Series(range(len(explained.cases)), explained.cases, dtype=object)
         write_table(run.folder / "private" / "predictions.csv", predictions.assign(map_row=map_rows))
+        if study_folder:
+            readers.export(run, settings, problem, model, predictions, study_folder)
 
         run.say("Measuring")
         findings = [
             Findings(_methods(problem, settings)),
             classification(problem, predictions, grid, settings),
             ranking(problem, explained, settings.seed),
+            *readers.findings(run, ratings),
         ]
         title = "Nine explanations of a lesion classifier"
         cases = pictures(problem, explained, predictions, settings.examples)

@@ -22,9 +22,9 @@ from radtrain import (
 )
 from radtrain.examples import Rows
 from radtrain.loop import fit
+from radxai.lesions import Problem, preprocessing
 from radxai.models import Trained, load_model
 from radxai.run import Run
-from radxai.studies.prostate_xai.data import Problem, preprocessing
 from radxai.studies.prostate_xai.settings import Settings
 from xaieval.classification import mean_auc
 
