@@ -54,7 +54,11 @@ def results(folder):
 
 def test_the_headline_is_the_mean_over_seeds_of_scikit_learns_auc(finished):
     table, headline = pd.read_csv(finished / "private/predictions.csv"), results(finished)["headline"]
-    for role, method in {"baseline": "baseline", "supervised": plan.DEFAULT}.items():
+    for role, method in {
+        "baseline": "baseline",
+        "supervised": plan.DEFAULT,
+        "baseline_wider": "baseline_wider",
+    }.items():
         trials = [rows for _, rows in table[table["method"] == method].groupby("repeat")]
         aucs = [roc_auc_score(rows["label"] == "Lesion", rows["logit"]) for rows in trials]
         assert (len(trials), headline[f"{role}_auc"]) == (2, pytest.approx(np.mean(aucs)))
@@ -86,7 +90,8 @@ def test_every_table_and_figure_is_there_and_names_no_patient(finished):
     assert {path.stem for path in (finished / "figures").iterdir()} == {"figure4", "figure5", "figures10_11"}
     assert {path.stem for path in (finished / "private").glob("*.png")} == {"gallery_2", "gallery_4"}
     tables = results(finished)["tables"]
-    assert [(row["size"], row["method"]) for row in tables["table2"]] == [(n, m) for n in (2, 4) for m in plan.METHODS]
+    planned = [*((size, method) for size in (2, 4) for method in plan.METHODS), (4, "baseline_wider")]
+    assert [(row["size"], row["method"]) for row in tables["table2"]] == planned
     assert {row["slack"] for row in tables["alpha_sweep"]} == {0.003, 0.9}
     assert {row["slack"] for row in tables["test_trials"]} == {0.003}
 

@@ -9,7 +9,7 @@ from radcore.bootstrap import Estimate, ratio
 from radxai.page import Findings, Section, Table, interval, number
 from radxai.studies.rxd import paper
 from radxai.studies.rxd.evidence import BLOB, HALF, Evidence
-from radxai.studies.rxd.plan import BASELINE, DEFAULT, METHODS
+from radxai.studies.rxd.plan import BASELINE, DEFAULT, METHODS, other_baselines, title
 from xaieval.classification import auc_difference
 from xaieval.summaries import summarise
 
@@ -18,9 +18,10 @@ def headline(evidence: Evidence) -> Findings:
     """The default loss against the baseline at the largest size, seed by seed."""
     settings, tested = evidence.settings, evidence.tested
     rows = tested[tested["size"] == settings.largest]
+    others = {method: method for method in other_baselines(settings)}
     figures = {
         f"{role}_{measure}": float(rows.loc[rows["method"] == method, measure].mean(skipna=False))
-        for role, method in {"baseline": BASELINE, "supervised": DEFAULT}.items()
+        for role, method in {"baseline": BASELINE, "supervised": DEFAULT, **others}.items()
         for measure in ("auc", "iou", "undefined", "iou_with_undefined")
     } | {"centre_iou": float(evidence.blob_ious[:, HALF].mean())}
     gains = [_gains(evidence, repeat) for repeat in range(settings.seeds)]
@@ -31,6 +32,10 @@ def headline(evidence: Evidence) -> Findings:
         f"IoU is {number(figures['centre_iou'])}.",
         f"Of {settings.seeds} seeds, the AUC is shown to beat the baseline's in "
         f"{sum(gain['auc'].low > 0 for gain in gains)}, and the IoU in {sum(gain['iou'].low > 0 for gain in gains)}.",
+    ]
+    summary += [
+        f"{title(other)}: AUC {number(figures[f'{other}_auc'])}, IoU {number(figures[f'{other}_iou'])}."
+        for other in others
     ]
     if not figures["supervised_iou"] > figures["centre_iou"]:
         summary.append("The supervised maps do not beat the centred blob.")
@@ -90,7 +95,7 @@ def table_2(evidence: Evidence) -> Findings:
 def _at_size(data: pd.DataFrame, size: int, blob: float) -> Table:
     rows = data[data["size"] == size]
     measured = [
-        {"Method": METHODS[row["method"]], "Seeds": row["seeds"]}
+        {"Method": title(row["method"]), "Seeds": row["seeds"]}
         | _cells(row["method"], *row[["auc", "auc_deviation", "auc_change", "iou", "iou_deviation", "iou_change"]])
         | {"Maps without an IoU": f"{row['undefined']:.1f}"}
         for _, row in rows.iterrows()
@@ -109,8 +114,8 @@ def _at_size(data: pd.DataFrame, size: int, blob: float) -> Table:
 def _cells(method: str, *figures: float) -> dict[str, str]:
     """From the mean, deviation and change of the AUC, and then of the IoU."""
     cells = {}
-    for title, (mean, deviation, change) in {"AUC": figures[:3], "IoU": figures[3:]}.items():
-        cells[title] = number(mean) + ("" if math.isnan(deviation) else f" ± {number(deviation)}")
+    for measure, (mean, deviation, change) in {"AUC": figures[:3], "IoU": figures[3:]}.items():
+        cells[measure] = number(mean) + ("" if math.isnan(deviation) else f" ± {number(deviation)}")
         shown = "undefined" if math.isnan(change) else f"{change:+.1%}".replace("-", "\N{MINUS SIGN}")
-        cells[f"Change in {title}"] = "" if method == BASELINE else shown
+        cells[f"Change in {measure}"] = "" if method == BASELINE else shown
     return cells

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from explsup import ExplanationLoss, Haics, Overlap, ResGaussian, ResLearnable
 from explsup.res import PAPER_WEIGHT
-from radxai.studies.rxd.settings import Settings
+from radxai.studies.rxd.settings import OtherBaseline, Settings
 
 METHODS = {
     "baseline": "Baseline",
@@ -31,14 +31,24 @@ class Trial(NamedTuple):
         return f"{self.method}-{self.size}-alpha{self.slack}-{self.repeat}"
 
 
+def other_baselines(settings: Settings) -> dict[str, OtherBaseline]:
+    """By the name that each has as a method."""
+    return {f"{BASELINE}_{name}": other for name, other in settings.other_baselines.items()}
+
+
+def title(method: str) -> str:
+    return METHODS.get(method) or method.capitalize().replace("_", ", ", 1).replace("_", " ")
+
+
 def comparison(settings: Settings) -> list[Trial]:
-    """Table 2: every method at every size."""
+    """Table 2: every method at every size, and the other baselines at the largest."""
     trials = []
     for size, method in product(sorted(set(settings.sizes)), METHODS):
         in_headline = size == settings.largest and method in {BASELINE, DEFAULT}
         repeats = settings.seeds if in_headline else settings.other_seeds
         trials += [Trial(method, size, repeat, settings.slack) for repeat in range(repeats)]
-    return trials
+    others = product(other_baselines(settings), range(settings.seeds))
+    return trials + [Trial(method, settings.largest, repeat, settings.slack) for method, repeat in others]
 
 
 def sweep(settings: Settings) -> list[Trial]:

@@ -1,15 +1,16 @@
 """The settings of the RXD study. `presets.toml` holds their values."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from explsup import Augment
-from radtrain import Schedule
+from radtrain import Architecture, Schedule
 from radxai.lesions import LesionSettings
 from radxai.settings import NameOrPath, Section
 
 Slack = Annotated[float, Field(ge=0, le=1)]
+Name = Annotated[str, Field(pattern=r"^[a-z0-9_]{1,40}$")]
 SampleSize = Annotated[int, Field(ge=2, multiple_of=2)]
 
 
@@ -32,17 +33,18 @@ class Blocks(Section):
 class LossWeights(Section):
     """The paper's lambda, for each loss."""
 
-    haics: PositiveFloat = 5.0
-    rxd_l: PositiveFloat = 5.0
-    rxd_g: PositiveFloat = 5.0
+    haics: PositiveFloat = 1.0
+    rxd_l: PositiveFloat = 0.5
+    rxd_g: PositiveFloat = 0.5
     overlap: PositiveFloat = 5.0
 
 
-class Unguided(Section):
-    """What the baseline and Models Genesis do differently, since they are tuned apart from the other methods."""
+class OtherBaseline(Section):
+    """Another network without supervision, at the largest size. It shows how much the headline owes to its baseline."""
 
-    learning_rate: PositiveFloat | None = None
-    pooling: Literal["mean", "peak"] | None = None
+    network: Architecture
+    passes: PositiveInt
+    learning_rate: PositiveFloat
 
 
 class Settings(LesionSettings):
@@ -51,7 +53,7 @@ class Settings(LesionSettings):
 
     sizes: tuple[SampleSize, ...] = Field((10, 30, 50, 100), min_length=1)
     seeds: int = Field(5, ge=1, le=100)
-    """Trials of the baseline and the default loss at the largest size, which give the headline."""
+    """Trials of the baselines and the default loss at the largest size, which give the headline."""
     other_seeds: int = Field(5, ge=1, le=100)
     """Trials of everything else."""
     validation_cases: int = Field(650, ge=2)
@@ -62,7 +64,7 @@ class Settings(LesionSettings):
     passes: PositiveInt = 1
     """Passes over the sample in an epoch, which ends with a validation."""
     augment: Augment = Augment()
-    unguided: Unguided = Unguided()
+    other_baselines: dict[Name, OtherBaseline] = Field(default_factory=dict)
     restoration: Schedule
     restoration_cases: int = Field(ge=2)
 
@@ -78,7 +80,7 @@ class Settings(LesionSettings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.network.channels != 1:
+        if {self.network.channels, *(other.network.channels for other in self.other_baselines.values())} != {1}:
             raise ValueError("network.channels must be 1, since images are read as grey")
         if self.other_seeds > self.seeds:
             raise ValueError(f"other_seeds ({self.other_seeds}) must not exceed seeds ({self.seeds})")

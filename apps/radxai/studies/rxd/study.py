@@ -1,9 +1,7 @@
 """The study, in the order of the paper's methods: load, split, sample, fit, measure, show."""
 
-from radcore import InputError
 from radcore.tables import write_table
-from radtrain import build_network
-from radtrain.backbones import feature_shape
+from radtrain import Architecture
 from radxai.lesions import Problem
 from radxai.models import load_model
 from radxai.options import Options
@@ -17,28 +15,25 @@ from radxai.studies.rxd.data import load_problem
 from radxai.studies.rxd.evidence import gather
 from radxai.studies.rxd.galleries import galleries
 from radxai.studies.rxd.settings import Settings
-from radxai.studies.rxd.trials import Trials
+from radxai.studies.rxd.trials import Trials, map_side, starting_networks
 
 
 def reproduce(options: Options) -> None:
     """Run the study, or continue it, in its folder."""
     settings = load_settings(Settings, options)
     with open_run("rxd", options, settings) as run:
-        start = build_network(settings.network, 1, settings.weights, settings.seed)
-        cells = feature_shape(start.backbone, 1, settings.network.size)[1]
-        if cells < 2:
-            raise InputError("The network's map has one cell. Raise network.size, or set an earlier last_stage.")
+        starts = starting_networks(settings)
         problem = load_problem(run, settings)
         run.commit(problem.fingerprint)
 
-        trials = Trials(run, settings, problem, start)
+        trials = Trials(run, settings, problem, starts)
         evidence = gather(trials)
         load_model(trials.model_folder(evidence.chosen)).save(run.folder / "model")
         write_table(run.folder / "private" / "predictions.csv", evidence.predictions())
 
         run.say("Drawing")
         findings = [
-            Findings(_methods(problem, settings, cells)),
+            Findings(_methods(problem, settings, map_side(starts[settings.network], settings.network.size))),
             headline(evidence),
             table_2(evidence),
             slack_sweep(evidence),
@@ -50,15 +45,17 @@ def reproduce(options: Options) -> None:
 
 
 def _methods(problem: Problem, settings: Settings, cells: int) -> Section:
-    network, positive = settings.network, problem.labels[problem.fold.test].mean()
-    cut = f", cut after {network.last_stage}" if network.last_stage else ""
+    positive = problem.labels[problem.fold.test].mean()
+    origin = "random" if settings.weights == "random" else "pretrained"
     model = (
-        f"The network is {network.backbone.partition('.')[0]} at {network.size} px{cut}, from "
-        f"{'random' if settings.weights == 'random' else 'pretrained'} weights. Its maps have {cells} x {cells} cells. "
-        f"Each trial draws a balanced sample from the training patients, passes over it up to "
-        f"{settings.training.epochs * settings.passes} times, and keeps the weights with the best validation AUC. "
-        f"Validation and test keep the data's own proportions: {positive:.0%} of the test images are positive."
+        f"The network is {_described(settings.network)}, from {origin} "
+        f"weights. Its maps have {cells} x {cells} cells. Each trial draws a balanced sample from the training "
+        f"patients, passes over it up to {settings.training.epochs * settings.passes} times, and keeps the weights "
+        "with the best validation AUC. Validation and test keep the data's own proportions: "
+        f"{positive:.0%} of the test images are positive."
     )
+    for method, other in plan.other_baselines(settings).items():
+        model += f" “{plan.title(method)}” is {_described(other.network)}."
     equation = (
         "RXD-G and RXD-L use Equation 7 as printed, in which the background counts for nothing."
         if settings.literal
@@ -69,3 +66,8 @@ def _methods(problem: Problem, settings: Settings, cells: int) -> Section:
         "compares a nodule's mask with the pixels where Grad-CAM, enlarged to the crop, reaches half of its peak."
     )
     return Section("Data and method", [" ".join(problem.description), model, losses, paper.DATA])
+
+
+def _described(network: Architecture) -> str:
+    cut = f", cut after {network.last_stage}" if network.last_stage else ""
+    return f"{network.backbone.partition('.')[0]} at {network.size} px{cut}, with {network.pooling} pooling"

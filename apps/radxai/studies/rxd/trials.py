@@ -12,19 +12,21 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from explsup import ExplanationSupervised, GradCam, Restoration
+from radcore import InputError
 from radcore.gradcam import class_scores
 from radcore.modes import evaluating
 from radcore.seeding import seeded
 from raddata import Appearance
 from raddata.splits import Positions
-from radtrain import Architecture, Classifier, Examples, Network, predict
+from radtrain import Architecture, Classifier, Examples, Network, build_network, predict
+from radtrain.backbones import feature_shape
 from radtrain.loop import fit
 from radxai.lesions import Problem, preprocessing
 from radxai.models import Trained
 from radxai.run import Run
 from radxai.stages import kept_tensors
 from radxai.studies.rxd.data import Resized, annotations, natural_sample, outlined, training_sample
-from radxai.studies.rxd.plan import BASELINE, GENESIS, Trial, comparison, guidance
+from radxai.studies.rxd.plan import DEFAULT, GENESIS, Trial, comparison, guidance, other_baselines, title
 from radxai.studies.rxd.settings import Settings
 from xaieval.classification import mean_auc
 from xaieval.localisation import iou
@@ -44,12 +46,12 @@ class Measured(NamedTuple):
 
 @dataclass(frozen=True)
 class Trials:
-    """Runs the trials that the run still lacks, each from the same `start`."""
+    """Runs the trials that the run still lacks, each from a copy of one of `starts`."""
 
     run: Run
     settings: Settings
     problem: Problem
-    start: Network
+    starts: dict[Architecture, Network]
 
     def outcome(self, trial: Trial) -> dict[str, Measured]:
         """The measures on `validation` and, for a trial of Table 2, on `test`."""
@@ -70,45 +72,46 @@ class Trials:
         return self.run.folder / "models" / trial.method / str(trial.repeat)
 
     def _conduct(self, trial: Trial) -> dict[str, Tensor]:
-        compared = trial in comparison(self.settings)
+        settings, compared = self.settings, trial in comparison(self.settings)
         swept = "" if compared else f", alpha {trial.slack:g}"
-        self.run.say(f"Training {trial.method} on {trial.size} samples, seed {trial.repeat + 1}{swept}")
-        network, architecture = self._train(trial)
+        self.run.say(f"Training {title(trial.method)} on {trial.size} samples, seed {trial.repeat + 1}{swept}")
+        if other := other_baselines(settings).get(trial.method):
+            schedule = replace(settings.training, learning_rate=other.learning_rate)
+            settings = settings.model_copy(
+                update={"network": other.network, "passes": other.passes, "training": schedule}
+            )
+        images = Resized(self.problem.images, settings.network.size)
+        network = self._train(trial, settings, images)
         parts = ("validation", "test") if compared else ("validation",)
-        measured = {part: self._measure(network, self.cases(trial, part)) for part in parts}
-        if compared and trial.size == self.settings.largest:
+        measured = {part: self._measure(network, images, self.cases(trial, part)) for part in parts}
+        if compared and trial.size == settings.largest and not other:
             model = Classifier(network, self.problem.classes)
             model.choose_threshold(measured["validation"].logits, self.problem.labels[self.cases(trial, "validation")])
-            Trained(model, architecture, preprocessing(self.settings), self._appearance).save(self.model_folder(trial))
+            Trained(model, settings.network, preprocessing(settings), self._appearance).save(self.model_folder(trial))
         return {f"{part}_{field}": value for part in parts for field, value in measured[part]._asdict().items()}
 
-    def _train(self, trial: Trial) -> tuple[Network, Architecture]:
-        settings, problem, seed = self.settings, self.problem, self._seed(trial)
-        network, architecture, schedule = copy.deepcopy(self.start), settings.network, settings.training
-        if trial.method in {BASELINE, GENESIS}:
-            architecture = replace(architecture, pooling=settings.unguided.pooling or architecture.pooling)
-            schedule = replace(schedule, learning_rate=settings.unguided.learning_rate or schedule.learning_rate)
+    def _train(self, trial: Trial, settings: Settings, images: Resized) -> Network:
+        problem, seed, network = self.problem, self._seed(trial), copy.deepcopy(self.starts[settings.network])
         if trial.method == GENESIS:
             network.backbone.load_state_dict(kept_tensors(self.run, "restoration", self._restore))
-        network.head.pooling = architecture.pooling
-        loss, weight = guidance(trial, settings, self._stride)
+        loss, weight = guidance(trial, settings, stride=images.size // map_side(network, images.size))
+        grad_cam = GradCam(network, network.backbone, head=network.head.linear, second_order=trial.method == DEFAULT)
         sample, validation = training_sample(problem, trial.size, seed), self.cases(trial, "validation")
-        columns = {"images": self._images[sample], "masks": annotations(problem, sample)}
+        columns = {"images": images[sample], "masks": annotations(problem, sample)}
 
         def validation_auc() -> float:
-            logits = predict(network, self._images, validation, _BATCH)
-            return mean_auc(problem.labels[validation], class_scores(logits))
+            return mean_auc(problem.labels[validation], class_scores(predict(network, images, validation, _BATCH)))
 
         fit(
             nn.ModuleList([network] if loss is None else [network, loss]),
-            ExplanationSupervised(_grad_cam(network), loss, weight, explained=1, augment=settings.augment),
+            ExplanationSupervised(grad_cam, loss, weight, explained=1, augment=settings.augment),
             Examples(np.tile(np.arange(trial.size), settings.passes), targets=problem.labels[sample], **columns),
-            schedule,
+            settings.training,
             validate=validation_auc,
             device=self.run.device,
             seed=seed,
         )
-        return network, architecture
+        return network
 
     def _restore(self) -> dict[str, Tensor]:
         """The backbone after restoration pre-training on crops of the training patients, without their labels."""
@@ -116,7 +119,7 @@ class Trials:
         cases = natural_sample(problem, problem.fold.train, settings.restoration_cases, settings.seed)
         self.run.say(f"Pre-training by restoration on {len(cases):,} crops")
         with seeded(settings.seed):
-            restoration = Restoration(copy.deepcopy(self.start).backbone, self._images[cases[:1]])
+            restoration = Restoration(copy.deepcopy(self.starts[settings.network]).backbone, self._images[cases[:1]])
         fit(
             restoration,
             restoration.objective,
@@ -128,16 +131,18 @@ class Trials:
         )
         return restoration.backbone.state_dict()
 
-    def _measure(self, network: Network, cases: Positions) -> Measured:
-        grad_cam, nodules = _grad_cam(network), outlined(self.problem, cases)
+    def _measure(self, network: Network, images: Resized, cases: Positions) -> Measured:
+        grad_cam, nodules = GradCam(network, network.backbone, head=network.head.linear), outlined(self.problem, cases)
         with evaluating(network), torch.no_grad():
             batches = np.array_split(cases, -(-len(cases) // _BATCH))
-            explained = [grad_cam(self._images[batch].to(self.run.device), 1) for batch in batches]
+            explained = [grad_cam(images[batch].to(self.run.device), 1) for batch in batches]
         logits, coarse = (torch.cat(column).cpu() for column in zip(*explained, strict=True))
         masks = self.problem.lesions[nodules]
         if not len(nodules):
             return Measured(logits, torch.full((1, len(THRESHOLDS)), torch.nan), masks.float())
-        maps = functional.interpolate(coarse[np.isin(cases, nodules)][:, None].relu(), masks.shape[1:], mode="bilinear")
+        maps = functional.interpolate(
+            coarse[np.flatnonzero(np.isin(cases, nodules))][:, None].relu(), masks.shape[1:], mode="bilinear"
+        )
         return Measured(logits, iou(maps[:, 0], masks, THRESHOLDS), maps[: self.settings.examples, 0])
 
     def _seed(self, trial: Trial) -> int:
@@ -151,10 +156,16 @@ class Trials:
     def _appearance(self) -> Appearance:
         return Appearance.of(self._images, self.problem.fold.train)
 
-    @cached_property
-    def _stride(self) -> int:
-        return self.settings.network.size // predict(self.start.backbone, self._images, [0]).shape[2]
+
+def starting_networks(settings: Settings) -> dict[Architecture, Network]:
+    """Built before any training, so that a fault in their settings shows at once."""
+    architectures = [settings.network, *(other.network for other in settings.other_baselines.values())]
+    starts = {shape: build_network(shape, 1, settings.weights, settings.seed) for shape in architectures}
+    if any(map_side(network, shape.size) < 2 for shape, network in starts.items()):
+        raise InputError("The network's map has one cell. Raise network.size, or set an earlier last_stage.")
+    return starts
 
 
-def _grad_cam(network: Network) -> GradCam:
-    return GradCam(network, network.backbone, head=network.head.linear)
+def map_side(network: Network, size: int) -> int:
+    """How many cells a side of the network's map has."""
+    return feature_shape(network.backbone, 1, size)[1]
