@@ -81,7 +81,7 @@ def open_run(study: str, options: Options, settings: StudySettings) -> Iterator[
     """Start a run, or continue the one that the folder holds."""
     folder = options.out or Path("runs") / f"{study}-{options.chosen_preset}"
     run = Run(study, folder, options, settings, pick_device(options.device))
-    for path in filter(None, (options.data, options.test_data, options.boxes)):
+    for path in filter(None, (options.data, *options.more_data, options.test_data, options.boxes)):
         if not path.expanduser().exists():
             raise InputError(f"{path}: no such folder or file.")
     if options.job:
