@@ -24,7 +24,7 @@ _MARGINS = np.array([1.1, 1.1, 1.05, 1.4])
 _MOST_IMAGES, _FOLDS, _QUANTILE = 2000, 5, 0.995
 _BLANK_SPREAD = 1.5 / 255
 _REASONS = (
-    "it looks inverted or upside down",
+    "it looks inverted, upside down, or of another body part",
     *(
         f"its {part} unlike the training images' (another modality, body part or view?)"
         for part in ("layout is", "edges are", "greys are")

@@ -1,6 +1,7 @@
 """A model's answer as DICOM objects in the source image's study. Needs the `pacs` extra."""
 
 import hashlib
+import warnings
 from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
@@ -40,8 +41,11 @@ def write_for_pacs(
     image.decode()
     for keyword in _MAY_BE_EMPTY:
         image.setdefault(keyword, None)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*intended person name")  # it would print the patient's name
+        results = (_capture(image, picture), _report(image, label, scores))
     written = []
-    for result in (_capture(image, picture), _report(image, label, scores)):
+    for result in results:
         written.append(folder / f"{result.Modality}.{result.SOPInstanceUID}.dcm")
         result.SpecificCharacterSet = "ISO_IR 192"
         result.ContentQualification = "RESEARCH"
@@ -73,7 +77,7 @@ def _capture(image: pydicom.Dataset, picture: NDArray[np.uint8]) -> pydicom.Data
         **_new_series(0),  # type: ignore[arg-type]
     )
     capture.copy_patient_and_study_information(image)
-    capture.PatientOrientation = image.get("PatientOrientation")
+    capture.PatientOrientation, capture.Laterality = image.get("PatientOrientation"), image.get("Laterality")
     reference = pydicom.Dataset()
     reference.ReferencedSOPClassUID, reference.ReferencedSOPInstanceUID = image.SOPClassUID, image.SOPInstanceUID
     capture.SourceImageSequence = [reference]
