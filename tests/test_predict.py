@@ -130,3 +130,9 @@ def test_onnx_runtime_matches_torch(tiny_run, cases, study, tmp_path):
     np.testing.assert_allclose(scores, expected, atol=1e-4)
     np.testing.assert_array_equal(label, trained.model.decide(torch.from_numpy(images)))
     assert json.loads(session.get_modelmeta().custom_metadata_map["radxai"])["classes"] == list(trained.model.classes)
+
+
+@pytest.mark.cuda
+def test_cuda_gives_the_cpus_scores(run, scans):
+    on_cpu, on_cuda = (predict(run / "model", scans, device) for device in ("cpu", "cuda"))
+    pd.testing.assert_frame_equal(on_cpu, on_cuda, atol=5e-3)

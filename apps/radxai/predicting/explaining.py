@@ -12,6 +12,7 @@ from cbm import ConceptBottleneck, Xcb
 from prototrees import PrototypeTree
 from prototrees.drawing import draw_path
 from raddata import Crop, read_image
+from raddata.cohort import is_negative
 from radxai.page import Case
 from radxai.predicting.predictor import Prediction, Predictor
 from xaieval.explainers import Explainer, make_explainer
@@ -49,10 +50,15 @@ class CaseExplainer:
             return _tree_reasons(model, image)
         if isinstance(model, ConceptBottleneck):
             (why,) = model.explain(image, top=len(model.concepts))
-            shown = [name for name, _ in why.top_concepts if name in why.found][:_MOST_MAPS]
+            # A map of normality would pass for a lesion, and a concept off the path played no part.
+            telling = [
+                name
+                for rank, (name, _) in enumerate(why.top_concepts)
+                if rank < 2 or f"{name} is present" in (why.path or "")
+            ]
+            shown = [name for name in telling if name in why.found and not is_negative(name)][:_MOST_MAPS]
             maps = {f"Grad-CAM: {name}": self._gradcam(image, model.concepts.index(name)).maps[0] for name in shown}
             facts = {"Top concepts": ", ".join(f"{name} {score:.2f}" for name, score in why.top_concepts[:2])}
-            facts["Concepts found"] = ", ".join(why.found) or "none"
             return Reasons(maps, facts | ({"Tree's path": why.path} if why.path else {}), {})
         facts = {}
         if isinstance(model, Xcb):
