@@ -29,25 +29,11 @@ def test_losses_and_matches_by_hand():
     losses = memory.losses(embeddings, labels)
     assert losses["pull"].item() == pytest.approx((1 - own) / 2, abs=1e-6)
     assert losses["push"].item() == pytest.approx((0.2 + other - own) / 2, abs=1e-6)
-    assert losses["anchor"].item() == pytest.approx((1 - own) / 2, abs=1e-6)
     match = memory.match(embeddings)
     assert (match.classes.tolist(), match.prototypes.tolist()) == ([0, 1], [1, 1])
     assert match.similarities.tolist() == pytest.approx([1, other])
     sum(losses.values()).backward()
     assert not memory.prototypes.grad[1, 0].any()
-
-
-@pytest.mark.parametrize(("terms", "members"), [(["pull", "push"], [0, 4]), (["pull", "push", "anchor"], [2, 2])])
-def test_the_anchor_brings_back_a_prototype_that_was_left_behind(terms, members):
-    memory, labels = PrototypeMemory(2, 2, per_class=2), torch.tensor([0, 0, 0, 0, 1])
-    memory.prototypes.data = at_angles([[-70, 30], [180, 180]])
-    embeddings, optimiser = at_angles([0, 2, 58, 60, 180]), torch.optim.Adam(memory.parameters(), 0.05)
-    for _ in range(60):
-        optimiser.zero_grad()
-        losses = memory.losses(embeddings, labels)
-        sum(losses[term] for term in terms).backward()
-        optimiser.step()
-    assert memory.exemplars(embeddings, labels).members[0].tolist() == members
 
 
 @pytest.mark.parametrize("seed", range(3))

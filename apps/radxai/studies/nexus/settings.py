@@ -32,9 +32,9 @@ class Blur(Section):
     """The options of `explsup.Counterfactual`."""
 
     share: float = Field(default=0.2, gt=0, le=0.5)
-    sigma: float = Field(default=8, gt=0, le=56)
+    sigma: float = Field(default=4, gt=0, le=56)
     margin: PositiveFloat = 1
-    control: Literal["equal", "rest"] = "equal"
+    control: Literal["equal", "rest"] = "rest"
 
 
 class LossWeights(Section):
@@ -42,9 +42,9 @@ class LossWeights(Section):
 
     margin: NonNegativeFloat = 0.5
     prototype: NonNegativeFloat = 0.1
-    counterfactual: NonNegativeFloat = 0.2
-    control: NonNegativeFloat = 0.2
-    attention: NonNegativeFloat = 0.1
+    counterfactual: NonNegativeFloat = 0.5
+    control: NonNegativeFloat = 0.5
+    attention: NonNegativeFloat = 1
 
 
 class Settings(StudySettings):

@@ -25,7 +25,7 @@ from radxai.studies.nexus.model import Nexus
 from radxai.studies.nexus.settings import TITLES, Settings
 
 _RAMPED = ("counterfactual", "control", "attention")
-_CLUSTERED_PER_CLASS = 60
+_CLUSTERED_PER_CLASS = 150
 
 
 def counterfactual_of(problem: Problem, settings: Settings) -> Counterfactual:
@@ -84,6 +84,7 @@ class Trainer:
 
     def _fit(self, name: str) -> Nexus:
         settings, problem, model = self.settings, self.problem, self._untrained(name)
+        self._place_prototypes(model)
         fit(
             model,
             Objective(model, settings, counterfactual_of(problem, settings) if name == "nexus" else None),
@@ -95,6 +96,7 @@ class Trainer:
             balance="targets",
             ramped=_RAMPED,
         )
+        self._place_prototypes(model)
         return model
 
     def _untrained(self, name: str) -> Nexus:
@@ -102,17 +104,19 @@ class Trainer:
         parts = {"am", "proto"} if name == "nexus" else set(name.split("-"))
         with seeded(settings.seed):
             nn.init.orthogonal_(network.head.linear.weight)  # the embedding starts with the features' own angles
-            model = Nexus(
+            return Nexus(
                 network,
                 problem.classes,
                 settings.margin.model_dump() if "am" in parts else None,
                 settings.memory.model_dump() if "proto" in parts else None,
             ).to(self.run.device)
+
+    def _place_prototypes(self, model: Nexus) -> None:
         if model.memory is not None:
-            sample = problem.sample(problem.fold.train, _CLUSTERED_PER_CLASS, settings.seed)
+            problem, seed = self.problem, self.settings.seed
+            sample = problem.sample(problem.fold.train, _CLUSTERED_PER_CLASS, seed)
             labels = torch.from_numpy(problem.labels[sample])
-            model.memory.initialise(predict(network, problem.images, sample), labels, settings.seed)
-        return model
+            model.memory.initialise(predict(model.network, problem.images, sample), labels, seed)
 
     @cached_property
     def _appearance(self) -> Appearance:

@@ -51,25 +51,18 @@ class PrototypeMemory(nn.Module):
         return self.similarities(embeddings).max(dim=2).values  # amax would move tied prototypes alike for ever
 
     def losses(self, embeddings: Tensor, labels: Tensor) -> dict[str, Tensor]:
-        """`pull` is 1 - own and `push` is max(0, margin + other - own), of the best own- and other-class cosines.
-
-        `anchor` draws each prototype to the batch's nearest embedding of its class, and moves no embedding. Without
-        it, the prototypes that the embeddings drift away from never win one back.
-        """
+        """`pull` is 1 - own and `push` is max(0, margin + other - own), of the best own- and other-class cosines."""
         nearest = self(embeddings)
         own = nearest.gather(1, labels[:, None])[:, 0]
         other = nearest.scatter(1, labels[:, None], -1.0).amax(dim=1)
-        in_class = functional.one_hot(labels, nearest.shape[1]).bool()
-        anchors = self.similarities(embeddings.detach()).where(in_class[..., None], -1.0).amax(dim=0)
-        return {
-            "pull": (1 - own).mean(),
-            "push": (self.margin + other - own).relu().mean(),
-            "anchor": (1 - anchors[in_class.any(dim=0)]).mean(),
-        }
+        return {"pull": (1 - own).mean(), "push": (self.margin + other - own).relu().mean()}
 
     @torch.no_grad()
     def initialise(self, embeddings: Tensor, labels: Tensor, seed: int = 0) -> None:
-        """Place each class's prototypes by spherical k-means on its training embeddings."""
+        """Place each class's prototypes by spherical k-means on its training embeddings.
+
+        Call it again after training: the embeddings drift, and most prototypes are left behind by the nearest one.
+        """
         generator = torch.Generator().manual_seed(seed)
         for prototypes, members in zip(self.prototypes, self._members(embeddings, labels), strict=True):
             points = functional.normalize(embeddings.float().cpu()[members])
