@@ -141,10 +141,10 @@ def test_a_thin_view_is_left_out_and_a_thin_finding_refused(finished, own_table,
 
 def test_a_second_data_set_is_the_test_part(finished, own_table, tmp_path):
     own_table[:100].to_csv(tmp_path / "a.csv")
-    own_table[90:].to_csv(tmp_path / "b.csv")
+    own_table[90:].assign(view="AP").to_csv(tmp_path / "b.csv")
     (problem,) = problems_of(tmp_path, finished, data=tmp_path / "a.csv", test_data=tmp_path / "b.csv")
     (fold,), patients = problem.folds, problem.cases["patient"]
-    assert len(fold.test) == 40
+    assert (problem.labels["large heart"].iloc[fold.test] >= 0).sum() == 40
     assert not set(patients.iloc[fold.test]) & set(patients.iloc[fold.train])
 
 

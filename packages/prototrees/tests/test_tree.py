@@ -141,43 +141,37 @@ def test_evaluation_leaves_the_leaves_alone():
 
 
 DDP = """
-import json, sys, torch
+import os, sys, datetime, torch, torch._dynamo
 from prototrees import PrototypeTree, TreeObjective
-torch.manual_seed(0)
-model = PrototypeTree(torch.nn.Identity(), 5, "ab", 2)
-maps, targets = torch.randn(12, 5, 2, 2), (torch.arange(12) < 3).long()
-objective, part = TreeObjective(model, targets, 2), slice(None)
-if len(sys.argv) > 1:
-    rank = int(sys.argv[2])
-    torch.distributed.init_process_group("gloo", init_method=sys.argv[1], rank=rank, world_size=2)
-    objective, part = torch.nn.parallel.DistributedDataParallel(objective), slice(6 * rank, 6 * rank + 6)
-optimiser = torch.optim.SGD(model.parameters(), 0.1)
-for _ in range(3):
-    optimiser.zero_grad()
-    objective({"images": maps[part], "targets": targets[part]})["tree"].backward()
-    optimiser.step()
-result = torch.cat([model.router.counts.flatten(), model.prototypes.flatten()]).tolist()
-if len(sys.argv) > 1:
-    torch.distributed.destroy_process_group()
-    print(json.dumps(result))
+
+def learn(wrap, part):
+    torch.manual_seed(0)
+    model = PrototypeTree(torch.nn.Identity(), 5, "ab", 2, dimensions=4)
+    maps, targets = torch.randn(12, 5, 2, 2), (torch.arange(12) < 3).long()
+    objective, optimiser = wrap(TreeObjective(model, targets, 2)), torch.optim.SGD(model.parameters(), 0.1)
+    for _ in range(3):
+        optimiser.zero_grad()
+        objective({"images": maps[part], "targets": targets[part]})["tree"].backward()
+        optimiser.step()
+    return model.state_dict()
+
+torch.set_num_threads(1)
+rank = int(os.fork() == 0)  # after the imports, which take most of the time
+alone = learn(lambda objective: objective, slice(None))
+wait = datetime.timedelta(minutes=2)
+torch.distributed.init_process_group("gloo", sys.argv[1], wait, world_size=2, rank=rank)
+together = learn(torch.nn.parallel.DistributedDataParallel, slice(6 * rank, 6 * rank + 6))
+torch.distributed.destroy_process_group()
+torch.testing.assert_close(together, alone)
+print("agrees", flush=True)
 """
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="names the loopback interface as Linux does")
+@pytest.mark.skipif(sys.platform != "linux", reason="forks, and names the loopback interface as Linux does")
 def test_two_processes_under_ddp_learn_the_leaves_of_one(tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    commands = [[sys.executable, "-c", DDP, (tmp_path / "store").as_uri(), str(rank)] for rank in range(2)]
-    processes, alone = [subprocess.Popen(command, stdout=subprocess.PIPE) for command in commands], {}
-    try:
-        monkeypatch.setattr(sys, "argv", [""])
-        with seeded(0):
-            exec(DDP, alone)
-        for process in processes:
-            printed = process.communicate(timeout=300)[0].splitlines()[-1]
-            assert json.loads(printed) == pytest.approx(alone["result"], abs=1e-5)
-    finally:
-        for process in processes:
-            process.kill()
+    done = subprocess.run([sys.executable, "-c", DDP, (tmp_path / "store").as_uri()], capture_output=True, text=True)
+    assert done.stdout.count("agrees") == 2, done.stderr
 
 
 def test_pruning_with_two_classes_drops_leaves_that_know_nothing():
@@ -319,3 +313,9 @@ def test_the_leaves_learn_in_float32_under_mixed_precision(device):
     expected = copy.deepcopy(objective)(batch)["tree"]
     with torch.autocast(device, torch.bfloat16):
         torch.testing.assert_close(objective(batch)["tree"], expected, atol=0.01, rtol=0)
+
+
+def test_no_cases_give_no_answers():
+    model, maps = random_tree(0)
+    distances = scan(model, maps, [])
+    assert model.decide_from_logits(model.logits(distances)).shape == model.hard_decisions(distances).shape == (0,)

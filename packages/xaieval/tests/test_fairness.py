@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import fisher_exact
+from scipy.stats import binomtest, fisher_exact
 from sklearn.metrics import roc_auc_score
 
 from xaieval.fairness import age_bands, audit, favoured_groups, tpr_disparity
@@ -77,6 +77,12 @@ def test_repeating_a_patients_images_adds_no_certainty():
     columns = (*cases(a=(15, 20), b=(9, 20)), np.arange(40))
     once, tenfold = (tpr_disparity(*(np.repeat(part, times) for part in columns), resamples=200) for times in (1, 10))
     assert (tenfold.largest, tenfold.p_value) == (once.largest, once.p_value)
+
+
+def test_a_rate_of_0_or_1_still_has_an_interval():
+    table = tpr_disparity(*cases(a=(3, 3), b=(0, 5)), resamples=20).groups
+    expected = [binomtest(*counts).proportion_ci() for counts in [(3, 3), (0, 5)]]
+    assert table[["tpr_low", "tpr_high"]].to_numpy() == pytest.approx(np.array(expected))
 
 
 def test_scores_are_refused_as_decisions():

@@ -31,6 +31,8 @@ def against_complexity(panels: Mapping[str, pd.DataFrame], label: str) -> Figure
         axes.lines[0].set_marker(".")
         axes.title.set_parse_math(False)
         axes.set_xticks(trees["x"])
+        if "chance" in table:
+            axes.set_ylim(bottom=0)
     return figure
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 import raddata
 from radcore import InputError
 from raddata import CachedImages, Dataset, Fold
-from raddata.findings import find_findings, finding_cohort, finding_key, finding_split
+from raddata.findings import ANY_VIEW, find_findings, finding_cohort, finding_key, finding_split
 from raddata.phantoms.chexpert import write_ward_phantoms
 from radxai import intake
 from radxai.run import Run
@@ -114,6 +114,8 @@ def _problem(source: Path, run: Run, settings: Settings, role: str) -> Problem:
     description = intake.describe(parts[0])
     description += [line for part in parts[1:] for line in ("Test data:", *intake.describe(part))]
     cases = pd.concat([part.cases for part in parts], ignore_index=True)
+    if (cases["view"] == ANY_VIEW).any():
+        cases["view"] = ANY_VIEW  # one of two data sets gives no views
     labels = _candidates(parts, settings)
     try:
         folds, protocol = _folds(

@@ -58,7 +58,8 @@ def fairness(outcomes: Sequence[Outcome], aucs: pd.DataFrame, settings: Settings
             "Figure 8: disparity, averaged over the attributes, against AUC. Numbers are complexities.",
         ),
     }
-    chosen = single[single["complexity"] == settings.headline_complexity]
+    tested = summarised[summarised["complexity"] == settings.headline_complexity]
+    chosen = tested[tested["attribute"].isin(ATTRIBUTES)]
     headline = {
         f"tree_{name}_disparity": float(rows["mean_disparity"].mean()) for name, rows in chosen.groupby("attribute")
     }
@@ -67,9 +68,10 @@ def fairness(outcomes: Sequence[Outcome], aucs: pd.DataFrame, settings: Settings
         + "; ".join(
             f"{number(row['mean_disparity'])} by {row['attribute']} (chance alone: {number(row['chance'])})"
             for row in rows.to_dict("records")
+            if row["attribute"] in ATTRIBUTES
         )
-        + f". {rows['beyond_chance'].sum()} of {rows['tests'].sum()} tests are beyond chance."
-        for name, rows in chosen.groupby("data", sort=False)
+        + f". With intersections, {rows['beyond_chance'].sum()} of {rows['tests'].sum()} tests are beyond chance."
+        for name, rows in tested.groupby("data", sort=False)
     ]
     return Findings(Section(_TITLE, [_METHOD, *missing], tables, figures), headline, summary + missing)
 
@@ -163,20 +165,20 @@ def _favoured_table(single: pd.DataFrame) -> Table:
 def _group_table(groups: pd.DataFrame, settings: Settings) -> Table:
     first = groups[(groups["complexity"] == settings.headline_complexity) & (groups["run"] == 0)]
     shown = pd.DataFrame(
-        {"Finding": f"{name}: {finding}"}
+        {"Group": f"{name}: {attribute} {group}"}
         | {
-            row["group"] if row["attribute"] != "race" else f"Race: {row['group']}": (
-                f"{row['positives']:,} positive: {with_interval(row['tpr'], row['tpr_low'], row['tpr_high'])}"
-            )
+            row["finding"]: f"{row['positives']:,} positive, TPR "
+            + with_interval(row["tpr"], row["tpr_low"], row["tpr_high"])
             for row in rows.to_dict("records")
         }
-        for (name, finding), rows in first[first["attribute"].isin(ATTRIBUTES)].groupby(["data", "finding"], sort=False)
+        for (name, attribute, group), rows in first.groupby(["data", "attribute", "group"], sort=False)
+        if attribute in ATTRIBUTES
     )
     caption = (
         f"Each group's positive test images and TPR, for the trees of complexity {settings.headline_complexity} in the "
-        "first run, with 95% intervals from resampling patients. Cases of unknown sex, age or race take no part."
+        "first run, with 95% intervals by patient. Cases of unknown sex, age or race take no part."
     )
-    return Table("group_rates", groups, shown.fillna("no cases"), caption)
+    return Table("group_rates", groups, shown.fillna(""), caption)
 
 
 def _against_auc(single: pd.DataFrame, aucs: pd.DataFrame) -> Figure:

@@ -101,7 +101,7 @@ def faithfulness(outcomes: Sequence[Outcome], settings: Settings) -> Findings:
     text = (
         "Soft inference weighs every path, and gives the scores. Hard inference follows one path, which is the "
         "explanation. Fidelity is the share of soft decisions that the path repeats. The trees are sharpened after "
-        "training so that the two agree: it says that the pictures show the decision, not that the decision is right."
+        "training so that the two agree. High fidelity says that the pictures show a decision, not that it is right."
     )
     tables = [
         Table("fidelity", pooled, shown, "Over all findings, views and runs."),

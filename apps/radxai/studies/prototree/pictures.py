@@ -16,7 +16,7 @@ from radxai.studies.prototree.settings import Settings
 from xaieval.classification import mean_auc
 
 PICTURED_FINDINGS = 3
-_KINDS = {(1, 1): "A true positive", (0, 1): "A false positive", (1, 0): "A false negative", (0, 0): "A true negative"}
+_KINDS = {(1, 1): "a true positive", (0, 1): "a false positive", (1, 0): "a false negative", (0, 0): "a true negative"}
 _READING = (
     "Each question shows a patch of a training image, and beside it the place that it comes from. A prototype is "
     "present when the image's nearest patch lies within its radius. The network sees far beyond a box, so a box marks "
@@ -86,12 +86,12 @@ def _paths(outcome: Outcome, tree: PrototypeTree, complexity: int) -> list[Case]
             image = torch.from_numpy(task.problem.images[[at]])
             (explanation,) = tree.explain(image)
             facts = {
-                "Image": str(task.problem.cases["id"].iloc[at]),
                 "Label": tree.classes[truth],
                 "The path leads to": explanation.label,
                 "All paths together": explanation.soft_label,
             }
-            cases.append(Case(f"Figure 10: {kind.lower()}", draw_path(tree, image[0], explanation), facts))
+            title = f"Figure 10: {kind}, {task.problem.cases['id'].iloc[at]}"
+            cases.append(Case(title, draw_path(tree, image[0], explanation), facts))
     return cases
 
 

@@ -34,7 +34,7 @@ class Settings(StudySettings):
     tree_backbone: Literal["baseline", "own"] = "baseline"
     """Trees read the frozen backbone of their finding's baseline, or each trains its own from `weights`."""
     tree_training: Schedule
-    dimensions: int = Field(128, ge=2, le=4096)
+    dimensions: int = Field(256, ge=2, le=4096)
     sharpness: float = Field(SHARPNESS, ge=1, le=MAX_SHARPNESS)
 
     @property

@@ -26,7 +26,7 @@ def finish(
     images: Rows | None = None,
     sharpness: float = SHARPNESS,
 ) -> dict[int, int]:
-    """After training: decide the leaves, prune, sharpen and project. The other arguments and the result are `project`'s.
+    """After training: decide the leaves, prune, sharpen and project. Other arguments and the result are `project`'s.
 
     Sharpening makes every answer nearly certain. A logit then says how far the image's margins are from a path to
     another class, so the cases in one leaf are still ranked.

@@ -40,7 +40,7 @@ def start(model: PrototypeTree, inputs: Rows, targets: ArrayLike, positions: Arr
 
 
 def _settle_batch_norm(model: PrototypeTree, inputs: Rows, positions: NDArray[np.int64]) -> None:
-    """Layers that will normalise by each batch take these inputs' statistics, or the first step would undo the start."""
+    """Layers that will normalise by each batch take these inputs' statistics, or the first step undoes the start."""
     layers = {layer: layer.momentum for layer in model.modules() if isinstance(layer, _BatchNorm) and layer.training}
     if not layers:
         return

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from prototrees.explanations import Explanation, follow
 from prototrees.gallery import Gallery, patch_boxes
 from prototrees.router import NEAREST, Router, Strategy
-from radcore.decisions import decide
 from radcore.modes import evaluating
 from radcore.pixels import checked_images
 
@@ -29,7 +28,7 @@ class PrototypeTree(nn.Module):
         classes: Sequence[str],
         depth: int = 3,
         *,
-        dimensions: int = 128,
+        dimensions: int = 256,
         multilabel: bool = False,
         view: str = "",
     ) -> None:
@@ -107,7 +106,7 @@ class PrototypeTree(nn.Module):
 
     def decide_from_logits(self, logits: Tensor) -> Tensor:
         """The soft decisions. The operating point is in the tree, so no other threshold applies."""
-        return decide(logits, multilabel=self.multilabel)
+        return (logits > 0).long() if self.multilabel else logits.argmax(dim=1)
 
     def hard_decisions(self, distances: Tensor, strategy: Strategy = "greedy") -> Tensor:
         """Hard inference: the class of one leaf, or for a multi-label model of one leaf per tree."""

@@ -58,7 +58,11 @@ def mimic_demographics(folder: Folder, patients: pd.Series, dates: pd.Series | N
     if dates is not None:
         year, anchor_year, anchor_age = (
             pd.to_numeric(cells.whole(column), errors="coerce")
-            for column in (dates.str[:4], people["anchor_year"], people["anchor_age"])
+            for column in (
+                dates.str.replace(r"\D", "", regex=True).str[:4],
+                people["anchor_year"],
+                people["anchor_age"],
+            )
         )
         found["age"] = cells.ages((anchor_age + year - anchor_year).astype(str))
     if tables := [read_table(path, _VISITS) for name in ("admissions", "edstays") if (path := folder.table(name))]:

@@ -133,6 +133,10 @@ def tpr_disparity(
         found = [asdict(estimates.get(f"{name} {at}", _UNDEFINED)) for at in range(count)]
         for column, key in {name: "value", f"{name}_low": "low", f"{name}_high": "high"}.items():
             table[column] = np.array([estimate[key] for estimate in found], np.float64)
+    # Resampling gives no width to a rate of 0 or 1, so those take the exact binomial bound on their patients.
+    bound = 0.025 ** ratio(1, table["positive_patients"])
+    table["tpr_low"] = np.where(table["tpr"] == 1, bound, table["tpr_low"])
+    table["tpr_high"] = np.where(table["tpr"] == 0, 1 - bound, table["tpr_high"])
     largest, chance, p_value = estimates.get("largest", _UNDEFINED), np.nan, np.nan
     if not np.isnan(largest.value):
         generator = np.random.default_rng(seed)
