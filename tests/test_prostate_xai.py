@@ -1,6 +1,7 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from radxai.options import Options, Preset
 from radxai.run import open_run
 from radxai.settings import load_settings
 from radxai.studies.prostate_xai import study
-from radxai.studies.prostate_xai.data import load_problem
+from radxai.studies.prostate_xai.data import load_problem, unreduced
 from radxai.studies.prostate_xai.settings import Settings
 
 TINY = Path(__file__).with_name("prostate_tiny.toml")
@@ -108,6 +109,10 @@ def test_own_table_keeps_its_split_and_masks(own_table, crops, tmp_path):
     problem = problem_of(tmp_path, data=tmp_path / "cases.csv", overrides=(("split", "part"),))
     assert problem.fold.test.tolist() == list(range(18))
     np.testing.assert_array_equal(problem.lesions, crops.resized(16).lesions)
+    run = SimpleNamespace(options=Options(data=tmp_path / "cases.csv"))
+    images, masks = zip(*unreduced(run, SimpleNamespace(seed=0), problem, problem.fold.test), strict=True)
+    np.testing.assert_array_equal(masks, crops.lesions[:18])
+    assert np.mean(images, axis=(1, 2)) == pytest.approx(crops.images[:18].mean(axis=(1, 2)), abs=1)
 
 
 def test_test_data_is_tested_whole_and_its_patients_leave_training(finished, tmp_path):

@@ -27,6 +27,7 @@ from xaieval.explainers import EXPLAINERS
 _HEALTHY, _DISEASED = 20, 40
 _SHOWN_SIDE = 1024
 _MAPPED = ("lime", "shap", "gradcam")
+_LEGEND = "A heat map shows the evidence for the model's answer, from purple (weak) to yellow (strong)."
 # The mean utility on cancerous and on healthy images, where the paper's text gives it.
 _FIGURE_4 = {
     **dict.fromkeys(["LIME", "SHAP", "Grad-CAM"], ("not given", "0")),
@@ -62,7 +63,7 @@ def export(saliency: SaliencyStudy, generated: GeneratedReports | None, folder: 
     cases = [case(at, position) for at, position in enumerate(selection.cases)]
     counts = problem.cases["label"].iloc[selection.reading].value_counts().to_dict()
     design = {"methods": list(cases[0].explanations), "cases": counts, "synthetic": problem.synthetic}
-    readers.export(run, folder, Template.CLINICXAI, selection, cases, **design)
+    readers.export(run, folder, Template.CLINICXAI, selection, cases, legend=_LEGEND, **design)
 
 
 def findings(run: Run, ratings: Ratings | None, classes: tuple[str, ...]) -> list[Findings]:

@@ -24,6 +24,10 @@ from xaieval.explanation import Explanation
 
 _PER_METHOD = 4
 _METHODS = len(paper.READERS)
+_LEGEND = (
+    "A heat map shows the model's evidence for a lesion, from purple (weak) to yellow (strong). Each is scaled to its "
+    "own peak, so an image without a lesion lights up too. A second pane is yellow where the map is least sure."
+)
 
 
 def export(
@@ -51,9 +55,8 @@ def export(
         )
     )
     design = {"methods": list(explanations), "positive": problem.classes[1], "synthetic": problem.synthetic}
-    readers.export(
-        run, folder, Template.PROSTATE, selection, shown, per_method=per_method, control=per_method + 1, **design
-    )
+    design |= {"legend": _LEGEND, "per_method": per_method, "control": per_method + 1}
+    readers.export(run, folder, Template.PROSTATE, selection, shown, **design)
 
 
 def findings(run: Run, ratings: Ratings | None) -> list[Findings]:

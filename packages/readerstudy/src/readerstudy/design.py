@@ -97,6 +97,8 @@ class Phase(_Table):
 class Design(_Table):
     format_version: int = FORMAT_VERSION
     title: str = Field(min_length=1)
+    legend: str = ""
+    """How to read the explanations. It follows every phase's instructions."""
     seed: int = Field(0, ge=0)
     readers: tuple[Name, ...] = Field(min_length=1, max_length=MAX_READERS)
     methods: tuple[Name, ...] = ()

@@ -55,12 +55,12 @@ def _for_role(picture: Image.Image, role: str) -> Image.Image:
 
 
 def _outline(mask: Image.Image) -> Image.Image:
-    """A thin green line about whatever is neither black nor clear."""
+    """A thin cyan line about whatever is neither black nor clear."""
     colours = np.asarray(mask.convert("RGBA")).astype(np.float32)
     strength = colours[..., :3].max(axis=2) * colours[..., 3]
     inside = Image.fromarray((strength > 0.1 * strength.max()).astype(np.uint8) * np.uint8(255))
     inside = ImageOps.contain(inside, (_OUTLINE_SIDE, _OUTLINE_SIDE), Image.Resampling.NEAREST)
-    line = Image.new("RGBA", inside.size, "#3dff8b")
+    line = Image.new("RGBA", inside.size, "#00e5ff")
     line.putalpha(Image.fromarray(np.asarray(inside.filter(ImageFilter.MaxFilter(5))) - np.asarray(inside)))
     return line
 

@@ -28,15 +28,6 @@ class Sheet:
     shown: pd.DataFrame | None = None
     caption: str = ""
 
-    @property
-    def rows(self) -> list[tuple[str, list[tuple[str, str]]]]:
-        """Each row's heading, and its cells split into the figure and the bracket after it."""
-        assert self.shown is not None
-        return [
-            (name, [(figure, bracket.strip() + rest) for figure, bracket, rest in (c.partition(" (") for c in cells)])
-            for name, *cells in self.shown.astype(str).to_numpy()
-        ]
-
 
 @dataclass(frozen=True)
 class Part:
@@ -61,7 +52,7 @@ def present(analysis: Analysis) -> dict[str, Part]:
     return {name: make(analysis) for name, make in makers.items() if name in analysis.tables} | {"auc": _auc(analysis)}
 
 
-def by_method(analysis: Analysis, rows: pd.DataFrame, column: str) -> pd.DataFrame:
+def _by_method(analysis: Analysis, rows: pd.DataFrame, column: str) -> pd.DataFrame:
     """Figures with their intervals: a row per method, and a column for each value of `column`."""
     cells = rows.assign(cell=_intervals(rows)).pivot(index="method", columns=column, values="cell")
     order = [method for method in analysis.ratings.methods if method in cells.index]
@@ -88,11 +79,13 @@ def _readings(analysis: Analysis) -> Part:
 
 def _detection(analysis: Analysis) -> Part:
     data = analysis.tables["detection"]
-    sheets = [Sheet("detection", data, by_method(analysis, data, "measure"), "The readers' answers against the truth.")]
+    sheets = [
+        Sheet("detection", data, _by_method(analysis, data, "measure"), "The readers' answers against the truth.")
+    ]
     if (against := analysis.tables.get("against_control")) is None:
         return Part("Detection", ["No method is compared with a control, since there is not one of each."], sheets)
     accuracy = against[against["measure"] == "accuracy"]
-    shown = by_method(analysis, against, "measure").rename(columns={"Method": "Gain over no explanation"})
+    shown = _by_method(analysis, against, "measure").rename(columns={"Method": "Gain over no explanation"})
     shown["p for accuracy"] = accuracy["p_holm"].map(_p).to_numpy()
     caption = "The p-value is adjusted for the number of methods (Holm). The intervals are not."
     sheets.append(Sheet("against_control", against, shown, caption))
@@ -108,7 +101,7 @@ def _scales(analysis: Analysis) -> Part:
     data, counts, scales = analysis.tables["scales"], analysis.tables["distributions"], analysis.ratings.scales
     overall = data[data["group"] == ALL]
     ranges = ", ".join(f"{scale} from {points[0]} to {points[-1]}" for scale, points in scales.items())
-    shown = by_method(analysis, overall, "scale") if len(scales) > 1 else by_method(analysis, data, "group")
+    shown = _by_method(analysis, overall, "scale") if len(scales) > 1 else _by_method(analysis, data, "group")
     first = overall[overall["scale"] == overall["scale"].iloc[0]].sort_values("value", ascending=False, kind="stable")
     ranking = ", ".join(f"{row['method']} {row['value']:.2f}" for row in first.to_dict("records"))
     figures = {
@@ -173,7 +166,7 @@ def _auc(analysis: Analysis) -> Part:
     if "auc" not in tables:
         return Part(title, paragraphs)
     caption = "The readers' mean empirical AUC: Obuchowski-Rockette-Hillis, with DeLong's covariances."
-    shown = by_method(analysis, tables["auc"].assign(measure="AUC"), "measure")
+    shown = _by_method(analysis, tables["auc"].assign(measure="AUC"), "measure")
     sheets, summary = [Sheet("auc", tables["auc"], shown, caption)], []
     if "auc_test" in tables:
         (test,), pairs = tables["auc_test"].to_dict("records"), tables["auc_differences"]

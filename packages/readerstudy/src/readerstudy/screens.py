@@ -88,7 +88,7 @@ def view(study: Study, sequence: Sequence[Screen], position: int) -> dict[str, A
         "finished": False,
         "case": screen.number + 1,
         "phase": screen.phase.name,
-        "instructions": screen.phase.instructions,
+        "instructions": f"{screen.phase.instructions}\n\n{study.design.legend}".strip(),
         "pictures": {role: address for (number, role), address in addresses.items() if number == screen.number},
         "ahead": [address for (number, _), address in addresses.items() if number != screen.number],
         "text": explanation.text if "method" in screen.show else _without_name(explanation.text, method),

@@ -65,6 +65,7 @@ function presentCase(pictures, previous) {
   const facts = state.facts.flatMap(([name, value]) => [form.element("dt", name), form.element("dd", value)]);
   byId("facts").replaceChildren(...facts);
   comment.value = "";
+  byId("text").scrollTop = byId("form").scrollTop = 0;
   document.activeElement.blur();
   form.ask(state.questions);
   stage.show(pictures, state.case !== previous.case);

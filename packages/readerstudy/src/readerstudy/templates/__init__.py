@@ -15,10 +15,19 @@ class Template(StrEnum):
     """Confidence scores from every reader, on every case, in every arm."""
 
 
-_SHARED = {"seed": 0, "methods": [], "positive": "", "synthetic": False, "source": "", "learning": 4}
+_SHARED = {
+    "legend": "",
+    "seed": 0,
+    "methods": [],
+    "positive": "",
+    "synthetic": False,
+    "source": "",
+    "learning": 4,
+    "taught": ["truth"],
+}
 _DEFAULTS: dict[Template, dict[str, object]] = {
     Template.PROSTATE: {"title": "Finding lesions", "readers": 10, "per_method": 4, "control": 5},
-    Template.CLINICXAI: {"title": "Rating explanations", "readers": 3, "cases": 60},
+    Template.CLINICXAI: {"title": "Rating explanations", "readers": 3, "cases": 60, "taught": ["truth", "prediction"]},
     Template.MRMC: {"title": "Finding lesions", "readers": 5},
 }
 
