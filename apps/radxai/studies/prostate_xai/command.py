@@ -9,7 +9,11 @@ from radxai.arguments import (
     Config,
     Data,
     Device,
+    Devices,
     ExportReaders,
+    Job,
+    Merge,
+    Nodes,
     Out,
     ReaderAnswers,
     Seed,
@@ -38,6 +42,10 @@ def command(
     cache: Cache = None,
     export_readers: ExportReaders = None,
     reader_answers: ReaderAnswers = None,
+    devices: Devices = 1,
+    nodes: Nodes = 1,
+    job: Job = None,
+    merge: Merge = None,
 ) -> None:
     """Train a VGG to find lesions in PROSTATEx or LIDC patches, explain it in nine ways, and rank the explanations."""
     options = Options(
@@ -50,6 +58,10 @@ def command(
         preset=preset,
         config=config,
         device=device,
+        devices=devices,
+        nodes=nodes,
+        job=job,
+        merge=tuple(merge or ()),
         skip_unreadable=skip_unreadable,
         overrides=given({"seed": seed, "split": split, "uncertain": uncertain}),
     )

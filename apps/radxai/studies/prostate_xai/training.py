@@ -42,7 +42,7 @@ class GridSearch:
         """The model with the best validation AUC, and a row for every model."""
         grid, validation = self.settings.grid, self.problem.fold.validation
         folders, rows = [], []
-        for rate, dropout in dict.fromkeys(product(grid.learning_rate, grid.dropout)):
+        for rate, dropout in self.run.share(dict.fromkeys(product(grid.learning_rate, grid.dropout))):
             folders.append(self._trained(rate, dropout))
             logits = predict(load_model(folders[-1]).model.to(self.run.device), self.problem.images, validation)
             auc = mean_auc(self.problem.labels[validation], probabilities(logits))

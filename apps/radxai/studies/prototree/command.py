@@ -5,7 +5,23 @@ from typing import Annotated
 
 from typer import Option
 
-from radxai.arguments import Cache, Config, Device, Out, Seed, Size, Skip, Split, TestData, given, run_study
+from radxai.arguments import (
+    Cache,
+    Config,
+    Device,
+    Devices,
+    Job,
+    Merge,
+    Nodes,
+    Out,
+    Seed,
+    Size,
+    Skip,
+    Split,
+    TestData,
+    given,
+    run_study,
+)
 from radxai.options import Options, UncertainLabel
 
 _DATA = "A data set's folder as downloaded, or your own table. Repeat it to compare data sets. Default: phantoms."
@@ -29,6 +45,10 @@ def command(
     ] = None,
     skip_unreadable: Skip = False,
     cache: Cache = None,
+    devices: Devices = 1,
+    nodes: Nodes = 1,
+    job: Job = None,
+    merge: Merge = None,
 ) -> None:
     """Compare prototype trees of five sizes with a ResNet on chest radiographs, and audit them all for fairness."""
     options = Options(
@@ -40,6 +60,10 @@ def command(
         preset=preset,
         config=config,
         device=device,
+        devices=devices,
+        nodes=nodes,
+        job=job,
+        merge=tuple(merge or ()),
         skip_unreadable=skip_unreadable,
         overrides=given({"seed": seed, "split": split, "uncertain": uncertain, "findings": finding or None}),
     )

@@ -32,12 +32,13 @@ def reproduce(options: Options) -> None:
         fingerprint = intake.fingerprint(problem.fingerprint for problem in problems)
         run.commit(fingerprint)
 
-        outcomes = [
-            trainer.outcome(finding, number)
+        tasks = (
+            (trainer, finding, number)
             for trainer in (Trainer(run, settings, problem, pretrained) for problem in problems)
             for number in range(settings.runs)
             for finding in trainer.problem.labels.columns
-        ]
+        )
+        outcomes = [trainer.outcome(finding, number) for trainer, finding, number in run.share(tasks)]
         for outcome in outcomes:
             file = run.folder / "private" / "predictions" / f"{outcome.task.key}-run{outcome.task.run}.csv"
             write_table(file, outcome.predictions())
