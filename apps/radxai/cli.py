@@ -1,11 +1,11 @@
 """The `radxai` command."""
 
-import importlib
 import pkgutil
 
 import typer
 
 from radxai import commands, studies
+from radxai.arguments import study_command
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -19,8 +19,7 @@ for command in (commands.predict, commands.audit, commands.export):
     app.command()(command)
 
 for study in pkgutil.iter_modules(studies.__path__):
-    module = importlib.import_module(f"radxai.studies.{study.name}.command")
-    reproduce.command(study.name.replace("_", "-"))(module.command)
+    reproduce.command(study.name.replace("_", "-"))(study_command(study.name))
 
 
 def launch(study: str) -> None:

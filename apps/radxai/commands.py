@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from radxai.arguments import Cache, Config, Device, Seed, Skip, given, reporting_faults
+from radxai.arguments import Cache, Config, Device, Seed, Skip, reporting_faults
 from radxai.options import Options
 
 ModelFolder = Annotated[Path, Argument(metavar="MODEL_DIR", help="A model folder, such as a run's model/.")]
@@ -66,24 +66,9 @@ def audit(
     cache: Cache = None,
 ) -> None:
     """Test a classifier for a review board: accuracy, calibration, fairness, saliency, shortcuts and robustness."""
-    settings = {
-        "size": size,
-        "normalise": normalise,
-        "finding": finding,
-        "threshold": threshold,
-        "split": split,
-        "seed": seed,
-    }
-    settings["outputs"] = outputs
-    options = Options(
-        data=data,
-        out=out,
-        cache=cache,
-        config=config,
-        device=device,
-        skip_unreadable=skip_unreadable,
-        overrides=given(settings),
-    )
+    options = Options(data=data, out=out, cache=cache, config=config, device=device, skip_unreadable=skip_unreadable)
+    options = options.setting(size=size, normalise=normalise, outputs=outputs, threshold=threshold)
+    options = options.setting(finding=finding, split=split, seed=seed)
     with reporting_faults():
         from radxai.audit.audit import run_audit
 

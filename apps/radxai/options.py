@@ -1,8 +1,9 @@
 """What a study is told on the command line."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
+from typing import Self
 
 
 class Preset(StrEnum):
@@ -45,6 +46,10 @@ class Options:
     merge: tuple[Path, ...] = ()
     skip_unreadable: bool = False
     overrides: tuple[tuple[str, object], ...] = ()
+
+    def setting(self, **values: object) -> Self:
+        """These options with more overrides. None stands for a value that the user did not give."""
+        return replace(self, overrides=(*self.overrides, *(item for item in values.items() if item[1] is not None)))
 
     @property
     def chosen_preset(self) -> Preset:
