@@ -19,7 +19,7 @@ from xaieval.calibration import calibration_estimates
 from xaieval.classification import classification_report
 
 MEASURES = {"accuracy": "Accuracy", "f1": "Macro-F1", "auc": "AUC", "ece": "ECE", "brier": "Brier score"}
-_PRIOR = "Always the training set's class shares"
+_PRIOR = "Always these images' class shares"
 _MOST_LABELLED_CELLS = 12
 
 
@@ -35,8 +35,8 @@ def measure(problem: Problem, logits: Tensor, settings: Settings) -> dict[str, E
 
 
 def class_share_logits(problem: Problem) -> Tensor:
-    """The trivial baseline, which looks at no image."""
-    return Tensor(np.bincount(problem.labels[problem.fold.train])).log().expand(len(problem.scored), -1)
+    """The best answer that looks at no image."""
+    return Tensor(np.bincount(problem.labels[problem.scored])).log().expand(len(problem.scored), -1)
 
 
 def classification(problem: Problem, logits: Logits, settings: Settings) -> Findings:

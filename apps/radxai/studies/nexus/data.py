@@ -68,8 +68,9 @@ def load_problem(run: Run, settings: Settings) -> Problem:
         fold, how = _split(cases, settings, first_external=len(datasets[0]))
     except InputError as error:
         raise InputError(f"{source}: {error}") from error
-    sizes = (f"{len(part):,} images for {name}" for name, part in vars(fold).items())
-    description.append(f"{how} There are {', '.join(sizes).replace('train', 'training')}.")
+    description.append(
+        f"{how} {len(fold.train):,} images train, {len(fold.validation):,} validate and {len(fold.test):,} test."
+    )
     for line in description:
         run.say(line)
     return Problem(

@@ -124,7 +124,7 @@ class Robustness:
             name: np.column_stack([np.mean([right(name, one) for one in group], axis=0) for group in columns.values()])
             for name in self.logits
         }
-        commonest = classes[np.bincount(problem.labels[problem.fold.train])[classes].argmax()]
+        commonest = np.bincount(labels).argmax()
         hits["commonest"] = np.tile((labels == commonest)[:, None], len(columns))
         hits["difference"] = hits["nexus"] - hits["ce"]
         table = pd.concat(
@@ -155,7 +155,7 @@ class Robustness:
 
 
 def _in_words(accuracies: pd.DataFrame) -> pd.DataFrame:
-    titles = TITLES | {"commonest": "Always the commonest class in training", "difference": _LEAD}
+    titles = TITLES | {"commonest": "Always the commonest class", "difference": _LEAD}
     return pd.DataFrame(
         {"Configuration": titles[str(name)]}
         | {condition: interval(Estimate(*figures)) for _, condition, *figures in rows.itertuples(index=False)}
