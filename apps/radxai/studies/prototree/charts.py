@@ -32,7 +32,7 @@ def against_complexity(panels: Mapping[str, pd.DataFrame], label: str) -> Figure
         axes.title.set_parse_math(False)
         axes.set_xticks(trees["x"])
         if "chance" in table:
-            axes.set_ylim(bottom=0)
+            axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
     return figure
 
 
