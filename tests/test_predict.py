@@ -129,6 +129,7 @@ def test_onnx_runtime_matches_torch(tiny_run, cases, study, tmp_path):
     expected = logits.sigmoid() if getattr(trained.model, "multilabel", False) else logits.softmax(dim=1)
     np.testing.assert_allclose(scores, expected, atol=1e-4)
     np.testing.assert_array_equal(label, trained.model.decide(torch.from_numpy(images)))
+    assert b"site-packages" not in (tmp_path / "model.onnx").read_bytes()
     assert json.loads(session.get_modelmeta().custom_metadata_map["radxai"])["classes"] == list(trained.model.classes)
 
 

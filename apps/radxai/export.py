@@ -37,6 +37,8 @@ def export_onnx(model_folder: Path | str, output: Path | str) -> None:
     finally:
         log.setLevel(level)
     assert program is not None
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, with this machine's paths
     names = {"classes": trained.model.classes, "concepts": readout.concepts}
     described = {"format_version": 1, **names, "preprocessing": asdict(trained.preprocessing)}
     program.model.metadata_props["radxai"] = json.dumps(described)
