@@ -1,10 +1,11 @@
 """The cost of one training step: plain, with each explanation loss, and with a Grad-CAM pass per sample.
 
-uv run benchmarks/explsup/step.py [--size 224] [--last-stage layer1] [--rounds 7]
+uv run benchmarks/explsup/step.py [--size 224] [--last-stage layer1] [--rounds 5]
 """
 
 import argparse
 import copy
+import random
 import time
 from statistics import median
 
@@ -30,7 +31,7 @@ def contestants(network, images, labels, masks):
         return step
 
     def pass_per_sample(images, labels):
-        """As the RES authors' script works, but without its Python loops over channels and thresholds."""
+        """The usual recipe: each sample gets a forward pass of its own, and `backward` on its score."""
         maps = []
         for image, label in zip(images.split(1), labels, strict=True):
             with capturing(network.backbone) as features:
@@ -61,7 +62,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=224)
     parser.add_argument("--last-stage", default="")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     torch.manual_seed(0)
@@ -72,8 +73,9 @@ def main():
     steps, start = contestants(network, images, labels, masks), copy.deepcopy(network.state_dict())
     optimiser = torch.optim.Adam(network.parameters(), 1e-4, fused=True)
     seconds = {name: [] for name in steps}
-    for _ in range(arguments.rounds):
-        for name, step in steps.items():
+    for seed in range(arguments.rounds):
+        # In a new order each round, because a step pays for the memory that the one before it gave back.
+        for name, step in random.Random(seed).sample(list(steps.items()), len(steps)):
             network.load_state_dict(start)
             began = time.process_time()
             optimiser.zero_grad()

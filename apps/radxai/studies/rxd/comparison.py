@@ -30,8 +30,8 @@ def headline(evidence: Evidence) -> Findings:
         f"{number(figures['supervised_auc'])} and an IoU of {number(figures['supervised_iou'])}, against "
         f"{number(figures['baseline_auc'])} and {number(figures['baseline_iou'])} for the baseline. A centred blob's "
         f"IoU is {number(figures['centre_iou'])}.",
-        f"Of {settings.seeds} seeds, the AUC is shown to beat the baseline's in "
-        f"{sum(gain['auc'].low > 0 for gain in gains)}, and the IoU in {sum(gain['iou'].low > 0 for gain in gains)}.",
+        f"Seeds whose gain is shown to be above zero: {sum(gain['auc'].low > 0 for gain in gains)} of {len(gains)} for "
+        f"the AUC, and {sum(gain['iou'].low > 0 for gain in gains)} of {len(gains)} for the IoU.",
     ]
     summary += [
         f"{title(other)}: AUC {number(figures[f'{other}_auc'])}, IoU {number(figures[f'{other}_iou'])}."
@@ -41,7 +41,7 @@ def headline(evidence: Evidence) -> Findings:
         summary.append("The supervised maps do not beat the centred blob.")
     text = (
         f"The test has {len(evidence.cases):,} images of patients unseen in training, with {len(evidence.nodules):,} "
-        "outlined nodules. A map without a positive pixel has no IoU, and is left out of the mean. A seed has about "
+        "outlined nodules. A map without a positive pixel has no IoU, and is left out of the mean. The mean seed has "
         f"{figures['supervised_undefined']:.1f} such maps with supervision, and {figures['baseline_undefined']:.1f} "
         f"without. Counted as misses, they would make the IoUs {number(figures['supervised_iou_with_undefined'])} and "
         f"{number(figures['baseline_iou_with_undefined'])}."
@@ -86,7 +86,7 @@ def table_2(evidence: Evidence) -> Findings:
     tables = [_at_size(data, size, float(evidence.blob_ious[:, HALF].mean())) for size in data["size"].unique()[::-1]]
     text = (
         "Means and standard deviations over the seeds, on the test patients. A change is from the baseline on the same "
-        "seeds, so a negative one means that the method does not beat it. One seed cannot rank close methods."
+        "seeds, so a negative one means that the method does not beat it. A few seeds cannot rank close methods."
     )
     stored = [Table("table2", data), Table("test_trials", tested), Table("validation_trials", evidence.validated)]
     return Findings(Section("Every method at every size (Table 2)", [text], [*tables, *stored]))
