@@ -1,6 +1,6 @@
 """Model folders to models and back: the one place that knows every kind."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
 import torch
@@ -52,6 +52,8 @@ def load_model(folder: Path | str) -> Trained:
     saved = read_model(Path(folder))
     if saved.kind not in KINDS:
         raise InputError(f"{folder}: a model of the kind {saved.kind!r}; this version knows {', '.join(KINDS)}.")
+    if saved.extras.keys() != {field.name for field in fields(Appearance)}:
+        raise InputError(f"{folder}: it does not describe its training images. Save it with radxai.models.Trained.")
     architecture = Architecture(**saved.config["architecture"])
     network = build_network(architecture, saved.config["outputs"], weights="random")
     headless = saved.kind in {"xcb", "prototree"}

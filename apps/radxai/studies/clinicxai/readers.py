@@ -75,7 +75,7 @@ def findings(run: Run, ratings: Ratings | None, classes: tuple[str, ...]) -> lis
     return readers.findings(run, ratings, {"scales": "Reader study: utility scores (Figure 4)"}, published)
 
 
-def _maps(
+def maps(
     saliency: SaliencyStudy, cases: NDArray[np.int64], folds: NDArray[np.int64], targets: NDArray[np.int64]
 ) -> dict[str, Tensor]:
     images, found = saliency.problem.images.take(cases), dict[str, Tensor]()
@@ -83,7 +83,7 @@ def _maps(
 
         def compute(name: str = name) -> dict[str, Tensor]:
             saliency.run.say(f"Explaining {len(cases)} images for the readers with {EXPLAINERS[name].title}")
-            return {EXPLAINERS[name].title: saliency._maps(name, images, folds, torch.from_numpy(targets))}
+            return {EXPLAINERS[name].title: saliency.maps(name, images, folds, torch.from_numpy(targets))}
 
         found |= kept_tensors(saliency.run, f"reader-{name}-{intake.fingerprint([cases])[:12]}", compute)
     return found

@@ -91,7 +91,7 @@ class SaliencyStudy:
         def compute() -> dict[str, Tensor]:
             self.run.say(f"Explaining {len(rows)} test images with LIME, SHAP and Grad-CAM")
             targets, folds = decisions.predictions[rows], np.full(len(rows), self.chosen_fold)
-            return {EXPLAINERS[name].title: self._maps(name, images, folds, targets) for name in _METHODS}
+            return {EXPLAINERS[name].title: self.maps(name, images, folds, targets) for name in _METHODS}
 
         maps = kept_tensors(self.run, "test-maps", compute)
         return overlap_table(maps, self.problem.patients[test[rows]], seed=self.settings.seed)
@@ -104,10 +104,10 @@ class SaliencyStudy:
         for name in _METHODS:
             rows = np.arange(len(folds))[: None if name == "gradcam" else self.settings.saliency.cases]
             targets = torch.full((len(rows),), lesion)
-            maps[EXPLAINERS[name].title] = self._maps(name, boxed.images.take(rows), folds[rows], targets)
+            maps[EXPLAINERS[name].title] = self.maps(name, boxed.images.take(rows), folds[rows], targets)
         return maps
 
-    def _maps(self, name: str, images: CachedImages, folds: NDArray[np.int64], targets: Tensor) -> Tensor:
+    def maps(self, name: str, images: CachedImages, folds: NDArray[np.int64], targets: Tensor) -> Tensor:
         chosen, problem = self.settings.saliency, self.problem
         options = {
             "lime": {"samples": chosen.lime_samples, "segments": chosen.lime_segments},
