@@ -75,7 +75,7 @@ def findings(run: Run, ratings: Ratings | None, classes: tuple[str, ...]) -> lis
     return readers.findings(run, ratings, {"scales": "Reader study: utility scores (Figure 4)"}, published)
 
 
-def maps(
+def _maps(
     saliency: SaliencyStudy, cases: NDArray[np.int64], folds: NDArray[np.int64], targets: NDArray[np.int64]
 ) -> dict[str, Tensor]:
     images, found = saliency.problem.images.take(cases), dict[str, Tensor]()
