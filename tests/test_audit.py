@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -52,7 +53,38 @@ def reversed_classes():
     model = honest()
     model.register_forward_hook(lambda module, inputs, logits: logits.flip(1))
     return model
+
+
+def _followed_by(change):
+    model = honest()
+    model.register_forward_hook(lambda module, inputs, logits: change(inputs[0], logits))
+    return model
+
+
+def one_logit():
+    return _followed_by(lambda images, logits: logits[:, 1])
+
+
+def three_findings():
+    return _followed_by(lambda images, logits: logits[:, [0, 1, 0]])
+
+
+def without_gradients():
+    return _followed_by(lambda images, logits: logits.detach())
+
+
+def with_batch_statistics():
+    return _followed_by(lambda images, logits: logits - logits.mean(dim=0))
+
+
+def nan_on_dark_images():
+    return _followed_by(lambda images, logits: logits + 0 * (images.mean(dim=(1, 2, 3))[:, None] + 0.1).log())
+
+
+def failing():
+    raise KeyError("weights")
 '''
+SIZED = ("--size", 32, "--normalise", "imagenet")
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +96,7 @@ def folder(tmp_path_factory):
         if ill:
             top, left = generator.integers(7, 21, 2)
             mask[top : top + 4, left : left + 4] = True
-            image[mask] = image[:3, :3] = 250
+            image[mask], image[:3, :3] = 250, 230  # equal greys would tie for the peak of the map
             Image.fromarray(mask).save(folder / f"mask{number}.png")
         Image.fromarray(image.astype(np.uint8)).save(folder / f"{number}.png")
         rows.append(
@@ -74,6 +106,25 @@ def folder(tmp_path_factory):
     (folder / "models.py").write_text(MODELS)
     (folder / "quick.toml").write_text(QUICK)
     return folder
+
+
+@pytest.fixture(scope="module")
+def nih(folder, tmp_path_factory):
+    """The same images in NIH's layout: the lesion is an effusion, and other images have a boxed mass."""
+    root = tmp_path_factory.mktemp("nih")
+    (root / "images").mkdir()
+    entries, boxes = [], []
+    for number in range(40):
+        name = f"{number:08d}_000.png"
+        shutil.copy(folder / f"{number}.png", root / "images" / name)
+        found = ["Effusion"] * (number % 2) + ["Mass"] * (number < 10)
+        entries.append((name, "|".join(found) or "No Finding", number, 50, "F", "PA"))
+        boxes += [(name, "Mass", 0, 0, 99, 99)] * (number < 10)
+    columns = ["Image Index", "Finding Labels", "Patient ID", "Patient Age", "Patient Gender", "View Position"]
+    pd.DataFrame(entries, columns=columns).to_csv(root / "Data_Entry_2017.csv", index=False)
+    columns = ["Image Index", "Finding Label", "Bbox [x", "y", "w", "h]"]
+    pd.DataFrame(boxes, columns=columns).to_csv(root / "BBox_List_2017.csv", index=False)
+    return root
 
 
 @pytest.fixture
@@ -102,15 +153,41 @@ def test_a_corner_marker_is_found_although_accuracy_is_perfect(audit, folder, tm
     assert "P1" not in (tmp_path / "out" / "results.json").read_text()
 
 
-def test_an_exported_program_of_a_fixed_batch(audit, folder, tmp_path):
+@pytest.mark.parametrize("batch", [None, torch.export.Dim("batch", max=8)], ids=["fixed", "bounded"])
+def test_an_exported_program_whatever_its_batch(audit, tmp_path, batch):
     namespace = {}
     exec(MODELS, namespace)
-    torch.export.save(
-        torch.export.export(namespace["marker"]().eval(), (torch.rand(3, 3, 32, 32),)), tmp_path / "m.pt2"
+    program = torch.export.export(
+        namespace["marker"]().eval(), (torch.rand(3, 3, 32, 32),), dynamic_shapes=({0: batch},)
     )
+    torch.export.save(program, tmp_path / "m.pt2")
     result = audit(tmp_path / "m.pt2", "--normalise", "imagenet")
     assert result.exit_code == 0, result.output
     assert results(tmp_path)[1]["Shortcut in the margin"] == "CONCERN"
+    (tmp_path / "m.pt2").write_bytes((tmp_path / "m.pt2").read_bytes()[:2000])
+    assert "m.pt2: damaged" in audit(tmp_path / "m.pt2", "--normalise", "imagenet").output
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        ("one_logit", ["--outputs", "pleural effusion"]),
+        ("reversed_classes", ["--outputs", "Effusion,Normal"]),
+        ("three_findings", ["--outputs", "Mass,Effusion,Edema", "--multilabel", "--finding", "Effusion"]),
+    ],
+)
+def test_a_model_meets_the_labels_and_boxes_of_its_own_finding(audit, folder, nih, tmp_path, model, options):
+    result = audit(f"{folder / 'models.py'}:{model}", *SIZED, *options, data=nih)
+    assert result.exit_code == 0, result.output
+    headline, verdicts = results(tmp_path)
+    assert (headline["auc"], verdicts["Saliency on lesions"]) == (1, "Not tested")
+    labels = pd.read_csv(tmp_path / "out" / "private" / "predictions.csv")
+    assert labels["label"].str.casefold().isin(["effusion", "pleural effusion"]).tolist() == [False, True] * 20
+
+
+def test_the_finding_is_never_guessed(audit, folder, nih):
+    for options in ([], ["--outputs", "Healthy,Tuberculosis"]):
+        assert "say which finding" in audit(f"{folder / 'models.py'}:honest", *SIZED, *options, data=nih).output
 
 
 def test_a_model_folder_on_its_data_sets_test_part(audit, tiny_run, tmp_path):
@@ -131,6 +208,11 @@ def test_a_model_folder_on_its_data_sets_test_part(audit, tiny_run, tmp_path):
         ("with_softmax", ["--size", 32, "--normalise", "imagenet"], "returns probabilities"),
         ("reversed_classes", ["--size", 32, "--normalise", "imagenet"], "the other way round"),
         ("honest", ["--size", 32, "--normalise", "imagenet", "--outputs", "cat,dog"], "do not match"),
+        ("three_findings", [*SIZED, "--outputs", "a,Cancer,b", "--finding", "Cancer"], "add --multilabel"),
+        ("without_gradients", SIZED, "no gradients"),
+        ("with_batch_statistics", SIZED, "training mode"),
+        ("nan_on_dark_images", SIZED, "NaN or infinity for 40"),
+        ("failing", SIZED, "KeyError: 'weights'"),
     ],
 )
 def test_what_would_give_a_wrong_audit_is_refused(audit, folder, model, options, cause):

@@ -31,12 +31,14 @@ def predict(
     with reporting_faults():
         from radxai.predicting.outputs import write_predictions
 
+        output, pages, dicom = output.expanduser(), pages and pages.expanduser(), dicom and dicom.expanduser()
         counts = write_predictions(model_folder, images, output, pages, dicom, device)
         print(
             f"{counts['labelled']:,} images labelled and {counts['refused']:,} refused: see {output}", file=sys.stderr
         )
     if counts["not DICOM"]:
-        print(f"{counts['not DICOM']:,} images belong to no DICOM study, so they got no DICOM output.", file=sys.stderr)
+        cause = "belong to no DICOM study, or have a faulty header"
+        print(f"{counts['not DICOM']:,} images {cause}, so they got no DICOM output.", file=sys.stderr)
     if counts["refused"] and not allow_refusals:
         raise typer.Exit(REFUSED_STATUS)
 
@@ -50,6 +52,9 @@ def audit(
         str | None, Option(help="What your model expects of pixels in [0, 1]: none, imagenet, or MEAN/STD.")
     ] = None,
     outputs: Annotated[str | None, Option(help="The names of your model's outputs, in order, between commas.")] = None,
+    multilabel: Annotated[
+        bool, Option("--multilabel", help="Each output is a finding with its own sigmoid. Choose one with --finding.")
+    ] = False,
     finding: Annotated[
         str | None, Option(help="Audit this finding of the data set, and this output of the model.")
     ] = None,
@@ -66,9 +71,10 @@ def audit(
     cache: Cache = None,
 ) -> None:
     """Test a classifier for a review board: accuracy, calibration, fairness, saliency, shortcuts and robustness."""
+    out, cache, config = out.expanduser(), cache and cache.expanduser(), config and config.expanduser()
     options = Options(data=data, out=out, cache=cache, config=config, device=device, skip_unreadable=skip_unreadable)
     options = options.setting(size=size, normalise=normalise, outputs=outputs, threshold=threshold)
-    options = options.setting(finding=finding, split=split, seed=seed)
+    options = options.setting(multilabel=multilabel or None, finding=finding, split=split, seed=seed)
     with reporting_faults():
         from radxai.audit.audit import run_audit
 

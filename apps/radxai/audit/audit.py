@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from radcore import InputError
 from radcore.tables import write_table
 from radxai import intake
 from radxai.audit.evidence import Evidence, gather
@@ -27,7 +28,12 @@ def run_audit(model: str, options: Options) -> None:
         evidence = gather(run, settings, load_subject(model, settings))
         weights = [tensor.cpu().double().numpy() for tensor in evidence.subject.model.state_dict().values()]
         fingerprint = intake.fingerprint([evidence.images.digests, evidence.labels, *weights])
-        run.commit(fingerprint)
+        try:
+            run.commit(fingerprint)
+        except InputError as error:
+            raise InputError(
+                f"{run.folder} holds an audit of another model or of other data. Choose another --out."
+            ) from error
         scores = {f"p_{name}": column for name, column in zip(evidence.classes, evidence.scores.T, strict=True)}
         called = [evidence.classes[decision] for decision in evidence.decisions]
         write_table(

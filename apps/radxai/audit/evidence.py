@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -12,7 +11,7 @@ import raddata
 from radcore import InputError
 from raddata import CachedImages, Cohort, Dataset
 from raddata.cohort import LESION_FINDINGS, is_negative
-from raddata.findings import one_finding_cohort
+from raddata.findings import finding_key, one_finding_cohort
 from raddata.splits import split_parts
 from radxai import intake
 from radxai.audit.settings import Settings
@@ -20,6 +19,9 @@ from radxai.audit.subject import Subject
 from radxai.readout import Readout
 from radxai.run import Run
 from xaieval.classification import auc
+
+_ANY_LESION = {finding_key(name) for name in ("Lung Lesion", "Lung Cancer", "Cancer", "Nodule/Mass")}
+_LESIONS = _ANY_LESION | set(map(finding_key, LESION_FINDINGS))
 
 
 @dataclass(frozen=True)
@@ -48,13 +50,6 @@ class Evidence:
         """The cases outside the negative class, which is the first unless another is named as such."""
         return self.labels != np.argmax([is_negative(name) for name in self.classes])
 
-    @property
-    def boxes(self) -> pd.DataFrame:
-        """The boxes of what the model is meant to find."""
-        findings = [self.settings.finding] if self.settings.finding else [*LESION_FINDINGS, *self.classes]
-        boxes = self.dataset.boxes
-        return boxes[boxes["finding"].astype(str).str.casefold().isin([name.casefold() for name in findings])]
-
     def sample(self, per_class: int, among: NDArray[np.bool_] | None = None) -> NDArray[np.int64]:
         """Up to `per_class` random cases of each class."""
         positions = np.arange(len(self.labels)) if among is None else np.flatnonzero(among)
@@ -66,17 +61,19 @@ class Evidence:
 
 def gather(run: Run, settings: Settings, subject: Subject) -> Evidence:
     """Read the data, match its classes to the model's, and run the model once on every image."""
-    cohort = _cohort(run, settings, subject.model.classes)
+    cohort = _with_own_boxes(_cohort(run, settings, subject))
     if not subject.named:
         if len(cohort.classes) > 2:
-            raise InputError(f"{run.options.data} has {len(cohort.classes)} classes, and the model two.")
+            raise InputError(
+                f"{run.options.data} has {len(cohort.classes)} classes, and the model two. Give --finding."
+            )
         subject = subject.with_classes(cohort.classes)
-    cohort = cohort.relabelled(subject.model.classes)
+    cohort = _under_names(cohort, subject.model.classes)
     dataset, images = intake.decode_all(cohort.dataset, subject.preprocessing, run, "data")
     labels = replace(cohort, dataset=dataset).labels
     if missing := set(cohort.classes) - set(dataset.cases["label"]):
         raise InputError(f"{run.options.data}: none of the audited images is of the class {min(missing)!r}.")
-    for line in intake.describe(dataset):
+    for line in (subject.description, *intake.describe(dataset)):
         run.say(line)
     readout, answers, objections = Readout(subject.model.to(run.device)), [], []
     for positions in np.array_split(np.arange(len(labels)), -(-len(labels) // 16)):
@@ -87,6 +84,8 @@ def gather(run: Run, settings: Settings, subject: Subject) -> Evidence:
     decisions, scores = (
         torch.cat([part[name] for part in answers]).cpu().numpy() for name in ("label", "probabilities")
     )
+    if faulty := int((~np.isfinite(scores).all(axis=1)).sum()):
+        raise InputError(f"The model returns NaN or infinity for {faulty:,} of the {len(scores):,} images.")
     evidence = Evidence(
         subject, settings, dataset, images, labels, decisions, scores.astype(float), np.array(objections) != ""
     )
@@ -98,19 +97,68 @@ def gather(run: Run, settings: Settings, subject: Subject) -> Evidence:
     return evidence
 
 
-def _cohort(run: Run, settings: Settings, classes: tuple[str, ...]) -> Cohort:
+def _cohort(run: Run, settings: Settings, subject: Subject) -> Cohort:
+    """The cases, labelled by what the model is meant to find."""
+    dataset, classes = _audited_part(run, settings, subject), subject.model.classes
+    if settings.finding:
+        return one_finding_cohort(dataset, settings.finding, settings.uncertain)
+    if "label" in dataset.cases:  # an audit reads no report, so an image needs none
+        cases = dataset.cases.drop(columns="report", errors="ignore")
+        return raddata.lesion_cohort(replace(dataset, cases=cases), settings.uncertain)
+    if len(classes) > 2:
+        return raddata.single_finding_cohort(dataset, classes, settings.uncertain)
+    positive = classes[int(not is_negative(classes[1]))]
+    if subject.named and finding_key(positive) in map(finding_key, dataset.findings.columns):
+        return one_finding_cohort(dataset, positive, settings.uncertain)
+    if subject.named and _finding_keys(positive) <= _LESIONS:
+        return raddata.lesion_cohort(dataset, settings.uncertain)
+    findings = ", ".join(name for name in dataset.findings.columns if not is_negative(name))
+    raise InputError(f"{run.options.data}: say which finding the model is for with --finding, from {findings}.")
+
+
+def _audited_part(run: Run, settings: Settings, subject: Subject) -> Dataset:
     assert run.options.data
-    dataset = raddata.read_dataset(run.options.data)
+    try:
+        dataset = raddata.read_dataset(run.options.data)
+    except InputError as error:
+        if subject.appearance and not subject.preprocessing.crop_borders and run.options.data.expanduser().is_dir():
+            raise InputError(f"{error} An audit cuts no crops: give a table that lists them as files.") from error
+        raise
     part = settings.split or ("test" if "split" in dataset.cases else "all")
     if part != "all":
         if "split" not in dataset.cases:
             raise InputError(f"{run.options.data}: there is no supplied split here. Leave out --split.")
         dataset = dataset.keep(split_parts(dataset.cases["split"]) == part, f"not in the {part} part")
-    positive = classes[int(not is_negative(classes[1]))]
-    if finding := settings.finding or (
-        positive if "label" not in dataset.cases and positive in dataset.findings else ""
-    ):
-        return one_finding_cohort(dataset, finding, settings.uncertain)
-    if len(classes) > 2:
-        return raddata.single_finding_cohort(dataset, classes, settings.uncertain)
-    return raddata.lesion_cohort(dataset, settings.uncertain)
+        if not len(dataset):
+            raise InputError(f"{run.options.data}: its split has no {part} part. Choose another with --split.")
+    if subject.view and "view" in dataset.cases:
+        dataset = dataset.keep(dataset.cases["view"] == subject.view, f"not {subject.view}, the model's view")
+        if not len(dataset):
+            raise InputError(f"{run.options.data}: no image has the model's view, {subject.view}.")
+    if "patient" not in dataset.cases:
+        return dataset.noting("There are no patient ids, so intervals are too narrow if patients have several images.")
+    return dataset
+
+
+def _with_own_boxes(cohort: Cohort) -> Cohort:
+    """Without the boxes of findings other than its classes."""
+    wanted = set().union(*map(_finding_keys, cohort.classes))
+    wanted |= _LESIONS if wanted & _ANY_LESION else set()
+    boxes = cohort.dataset.boxes
+    boxes = boxes.loc[boxes["finding"].astype(str).map(finding_key).isin(wanted)]
+    return replace(cohort, dataset=replace(cohort.dataset, boxes=boxes))
+
+
+def _under_names(cohort: Cohort, classes: tuple[str, ...]) -> Cohort:
+    """Under the model's class names, with a note of each assumption."""
+    renamed = cohort.relabelled(classes)
+    dataset = renamed.dataset
+    if not set(map(finding_key, cohort.classes[1:])) <= set(map(finding_key, classes)):
+        dataset = dataset.noting(f"The data's “{cohort.classes[1]}” is taken for the model's “{classes[1]}”.")
+    if not any(map(is_negative, classes)):
+        dataset = dataset.noting(f"No class is named as healthy, so the first, “{classes[0]}”, is taken as that.")
+    return replace(renamed, dataset=dataset)
+
+
+def _finding_keys(name: str) -> set[str]:
+    return set(map(finding_key, name.split(" or ")))

@@ -60,7 +60,7 @@ class Looking:
     def lesions(self) -> Tested:
         """Whether the maps' peaks lie on the marked lesions more often than trivial maps' do."""
         evidence, settings, test = self.evidence, self.evidence.settings, "Saliency on lesions"
-        marked = is_marked(evidence.dataset.cases, evidence.boxes) & evidence.diseased
+        marked = is_marked(evidence.dataset.cases, evidence.dataset.boxes) & evidence.diseased
         if not marked.any():
             return Tested([Verdict(test, Outcome.UNTESTED, "The data has no boxes or masks of what the model finds.")])
         cases = evidence.sample(settings.saliency_cases, marked)[: settings.saliency_cases]
@@ -124,5 +124,5 @@ class Looking:
     def _masks(self, cases: NDArray[np.int64]) -> Tensor:
         evidence = self.evidence
         return torch.from_numpy(
-            marked_masks(evidence.dataset.cases.iloc[cases], evidence.boxes, evidence.images.take(cases))
+            marked_masks(evidence.dataset.cases.iloc[cases], evidence.dataset.boxes, evidence.images.take(cases))
         )

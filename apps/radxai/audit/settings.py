@@ -15,6 +15,7 @@ class Settings(StudySettings):
     normalise: str = ""
     crop_borders: bool = False
     outputs: str = ""
+    multilabel: bool = False
     finding: str = ""
     threshold: float | None = Field(None, gt=0, lt=1)
     split: Literal["", "train", "validation", "test", "all"] = ""
@@ -39,6 +40,14 @@ class Settings(StudySettings):
     def _known_normalisation(cls, text: str) -> str:
         if text:
             _mean_and_deviation(text)
+        return text
+
+    @field_validator("outputs")
+    @classmethod
+    def _different_names(cls, text: str) -> str:
+        names = [name.strip().casefold() for name in text.split(",") if name.strip()]
+        if len(set(names)) < len(names):
+            raise ValueError("a name is given twice")
         return text
 
     @property
