@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -40,6 +41,7 @@ def scans(cases, tmp_path):
     image.SOPClassUID, image.StudyInstanceUID = DigitalXRayImageStorageForPresentation, generate_uid()
     image.SeriesInstanceUID, image.SpecificCharacterSet = generate_uid(), "ISO_IR 100"
     image.PatientID, image.PatientName, image.WindowCenter, image.WindowWidth = "007", "Fantôme^Un", 2048, 4096
+    image.PatientSex = "U"  # not in the standard, but common
     image.save_as(folder / "IM0001", enforce_file_format=True)
     return folder
 
@@ -76,10 +78,29 @@ def test_bad_images_get_reasons_and_the_rest_go_on(radxai, run, scans, tmp_path)
 
 def test_nothing_of_the_users_is_overwritten(radxai, run, scans):
     (scans / "labels.csv").write_text("path,label\na,1\n")
+    (scans / "reviewed.csv").write_text("path,label,p_a,p_b,my notes,refusal\n")
     before = {file: file.read_bytes() for file in scans.iterdir()}
-    for options in (["labels.csv"], ["IM0001"], ["new.csv", "--dicom", scans / "results"]):
+    for options in (["labels.csv"], ["reviewed.csv"], ["IM0001"], ["new.csv", "--dicom", scans / "results"]):
         assert radxai("predict", run / "model", scans, "--output", scans / options[0], *options[1:]).exit_code == 1
     assert {file: file.read_bytes() for file in scans.iterdir()} == before
+
+
+def test_a_model_that_gives_nan_labels_nothing(run, scans, tmp_path):
+    trained = load_model(run / "models" / "baseline" / "0")
+    trained.model.network.head.linear.bias.data.fill_(torch.nan)
+    trained.save(tmp_path / "model")
+    table = predict(tmp_path / "model", scans)
+    assert (set(table["label"]), table["refusal"].str.contains("NaN").all()) == ({""}, True)
+
+
+def test_a_faulty_header_or_name_stops_nothing(radxai, run, scans, tmp_path, monkeypatch):
+    image = pydicom.dcmread(scans / "IM0001")
+    image.SOPClassUID = "1.2.3"
+    image.save_as(scans / os.fsdecode(b"caf\xe9"), enforce_file_format=True)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    result = radxai("predict", run / "model", "~/scans", "--output=~/out.csv", "--pages=~/pages", "--dicom=~/pacs")
+    assert (result.exit_code, "2 images belong to no DICOM study" in result.output) == (0, True)
+    assert [len(list((tmp_path / name).iterdir())) for name in ("pages", "pacs")] == [3, 2]
 
 
 def test_pages_and_dicom_objects(radxai, run, scans, tmp_path):
@@ -94,6 +115,7 @@ def test_pages_and_dicom_objects(radxai, run, scans, tmp_path):
     )
     for written in (capture, report):
         assert (written.StudyInstanceUID, written.PatientName) == (source.StudyInstanceUID, "Fantôme^Un")
+        assert written.PatientSex == "U"
         assert written.SeriesInstanceUID != source.SeriesInstanceUID
         assert (written.ContentQualification, written.SeriesDescription[:8]) == ("RESEARCH", "RESEARCH")
     assert capture.pixel_array.shape[2] == 3

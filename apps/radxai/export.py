@@ -16,7 +16,7 @@ from radxai.readout import Readout
 
 def export_onnx(model_folder: Path | str, output: Path | str) -> None:
     """Write a graph from `images` (N x 1 x size x size in [0, 1]) to the outputs of `Readout`."""
-    trained, output = load_model(model_folder), Path(output)
+    trained, output = load_model(Path(model_folder).expanduser()), Path(output).expanduser()
     if output.suffix.casefold() != ".onnx":
         raise InputError(f"{output}: the output's name must end in .onnx.")
     readout, size = Readout(trained.model).eval(), trained.preprocessing.size

@@ -1,5 +1,6 @@
 """Why a model of any kind gave one image its label: a picture, and words."""
 
+import textwrap
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,6 +21,7 @@ from xaieval.pictures import overlay
 
 _PANEL_PIXELS, _DPI = 600, 120
 _MOST_MAPS = 3
+_LETTERS_PER_INCH = 12
 
 
 @dataclass(frozen=True)
@@ -40,14 +42,14 @@ class CaseExplainer:
         assert prediction.image is not None
         reasons = self._reasons(prediction.image.to(self.predictor.device), prediction.label)
         scores = {name[2:]: f"{score:.3f}" for name, score in prediction.scores.items() if name.startswith("p_")}
-        facts = {"File": str(prediction.path), "Scores": "; ".join(map(" ".join, scores.items())), **reasons.facts}
+        facts = {"File": prediction.shown_path, "Scores": "; ".join(map(" ".join, scores.items())), **reasons.facts}
         first = Case(f"Label: {prediction.label}", _overlays(prediction, reasons.maps), facts)
         return [first, *(Case(title, figure, {}) for title, figure in reasons.drawings.items())]
 
     def _reasons(self, image: Tensor, label: str) -> Reasons:
         model = self.predictor.trained.model
         if isinstance(model, PrototypeTree):
-            return _tree_reasons(model, image)
+            return _tree_reasons(model, image, label)
         if isinstance(model, ConceptBottleneck):
             (why,) = model.explain(image, top=len(model.concepts))
             # A map of normality would pass for a lesion, and a concept off the path played no part.
@@ -75,7 +77,7 @@ class CaseExplainer:
         return make_explainer("gradcam", model)
 
 
-def _tree_reasons(model: PrototypeTree, image: Tensor) -> Reasons:
+def _tree_reasons(model: PrototypeTree, image: Tensor, label: str) -> Reasons:
     paths = {
         model.classes[tree] if model.multilabel else "Path": model.explain(image, tree)[0]
         for tree in range(model.router.trees)
@@ -85,6 +87,12 @@ def _tree_reasons(model: PrototypeTree, image: Tensor) -> Reasons:
         {"Where prototypes matched": torch.from_numpy(Crop().box_mask(boxes, image.shape[-1])).float()} if boxes else {}
     )
     facts = {name: f"{path.path or 'no question'}: {path.label}" for name, path in paths.items()}
+    found = label.split("|")
+    if any(
+        (name in found) != (path.label == name) if model.multilabel else path.label != label
+        for name, path in paths.items()
+    ):
+        facts["Caution"] = "The label weighs all of a tree's paths, and here the likeliest turns lead to another."
     return Reasons(maps, facts, {name: draw_path(model, image[0].cpu(), path) for name, path in paths.items()})
 
 
@@ -92,12 +100,15 @@ def _overlays(prediction: Prediction, maps: dict[str, Tensor]) -> Figure:
     """The image in its own proportions, plain and under each map."""
     original = read_image(prediction.path, longest_side=_PANEL_PIXELS)
     height, width = np.array(original.shape) / _DPI
-    figure = Figure((max(width * (1 + len(maps)), 4), height + 0.6), _DPI, layout="constrained")
+    width = max(width * (1 + len(maps)), 4)
+    caption = f"{prediction.label.replace('|', ', ')}. Research output, not for diagnosis."
+    lines = textwrap.wrap(caption, int(width * _LETTERS_PER_INCH))
+    figure = Figure((width, height + 0.4 + 0.2 * len(lines)), _DPI, layout="constrained")
     for axes, (title, values) in zip(
         figure.subplots(1, 1 + len(maps), squeeze=False)[0], {"Image": None, **maps}.items(), strict=True
     ):
         placed = None if values is None else torch.from_numpy(prediction.crop.restore(values.cpu(), original.shape))
         overlay(axes, torch.from_numpy(original)[None], placed)
         axes.set_title(title, size=10, parse_math=False)
-    figure.supxlabel(f"{prediction.label}. Research output, not for diagnosis.", size=10, parse_math=False)
+    figure.supxlabel("\n".join(lines), size=10, parse_math=False)
     return figure

@@ -46,17 +46,27 @@ def write_predictions(
 def _check_destinations(inputs: Sequence[Path], output: Path, dicom: Path | None) -> None:
     if output.suffix.casefold() != ".csv":
         raise InputError(f"{output}: the output's name must end in .csv.")
-    if output.exists() and output.stat().st_size:
-        with output.open("rb") as earlier:
-            header = earlier.readline(1_000_000).rstrip()
-        if not (header.startswith(b"path,label,p_") and header.endswith(b",refusal")):
-            raise InputError(
-                f"{output} is not a table of predictions, and would be overwritten. Choose another --output."
-            )
-    if dicom and (within := [path for path in inputs if dicom.resolve().is_relative_to(path.resolve())]):
+    if output.exists() and output.stat().st_size and not _is_only_predictions(output):
+        raise InputError(
+            f"{output} is not a table of predictions as radxai wrote it, and would be overwritten. "
+            "Choose another --output."
+        )
+    if dicom and (within := [path for path in inputs if dicom.resolve().is_relative_to(path.expanduser().resolve())]):
         raise InputError(
             f"{dicom} is inside {within[0]}, so the results would mix with the images. Choose another --dicom."
         )
+
+
+def _is_only_predictions(table: Path) -> bool:
+    """False too if the user has added a column, wherever it stands."""
+    with table.open(encoding="utf-8", errors="replace") as earlier:
+        header = next(csv.reader([earlier.readline(100_000).replace("\0", "")]), [])
+    scores = header[2:-1]
+    return (
+        [*header[:2], *header[-1:]] == ["path", "label", "refusal"]
+        and bool(scores)
+        and all(name.startswith(("p_", "c_")) for name in scores)
+    )
 
 
 class _Extras:
@@ -77,7 +87,8 @@ class _Extras:
         if self.pages:
             # Files in different folders may share a name.
             mark = hashlib.sha256(bytes(prediction.path.resolve())).hexdigest()[:8]
-            write_text(self.pages / f"{prediction.path.stem[:60]}-{mark}.html", case_page(prediction.path.name, cases))
+            page = case_page(Path(prediction.shown_path).name, cases)
+            write_text(self.pages / f"{prediction.path.stem[:60]}-{mark}.html", page)
         if self.dicom:
             canvas = FigureCanvasAgg(cases[0].figure)
             canvas.draw()
@@ -85,9 +96,8 @@ class _Extras:
                 f"{'Class' if name[0] == 'p' else 'Concept'} score: {name[2:]}": score
                 for name, score in prediction.scores.items()
             }
+            labels = prediction.label.split("|") if self.explain.predictor.readout.multilabel else [prediction.label]
             try:
-                write_for_pacs(
-                    prediction.path, np.asarray(canvas.buffer_rgba())[..., :3], prediction.label, scores, self.dicom
-                )
+                write_for_pacs(prediction.path, np.asarray(canvas.buffer_rgba())[..., :3], labels, scores, self.dicom)
             except NotDicom:
                 self.counts["not DICOM"] += 1

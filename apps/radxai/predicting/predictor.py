@@ -1,5 +1,6 @@
 """From files to rows, a batch at a time."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -36,6 +37,11 @@ class Prediction:
     crop: Crop = field(default_factory=Crop)
 
     @property
+    def shown_path(self) -> str:
+        """The path as valid Unicode, which a file's name need not be."""
+        return os.fsencode(self.path).decode(errors="backslashreplace")
+
+    @property
     def row(self) -> dict[str, object]:
         return {"path": str(self.path), "label": self.label, **self.scores, "refusal": self.refusal}
 
@@ -44,7 +50,7 @@ class Predictor:
     """A model folder, opened once."""
 
     def __init__(self, model_folder: Path | str, device: str | None = None) -> None:
-        self.trained, self.device = load_model(model_folder), pick_device(device)
+        self.trained, self.device = load_model(Path(model_folder).expanduser()), pick_device(device)
         self.readout = Readout(self.trained.model).to(self.device)
         self.score_names = [f"p_{name}" for name in self.trained.model.classes]
         self.score_names += [f"c_{name}" for name in self.readout.concepts]
@@ -61,8 +67,12 @@ class Predictor:
                 for file, item in zip(batch, prepared, strict=True):
                     if isinstance(item, str):
                         yield Prediction(file, refusal=item)
+                        continue
+                    label, scores = next(answers)
+                    if all(map(math.isfinite, scores.values())):
+                        yield Prediction(file, label, scores, image=torch.from_numpy(item[0]), crop=item[1])
                     else:
-                        yield Prediction(file, *next(answers), image=torch.from_numpy(item[0]), crop=item[1])
+                        yield Prediction(file, refusal="the model's scores are NaN or infinite")
 
     def _prepare(self, file: Path) -> tuple[NDArray[np.float32], Crop] | str:
         """The image as the model takes it, or the reason to refuse it."""

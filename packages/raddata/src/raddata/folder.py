@@ -67,7 +67,7 @@ class Folder:
 def image_files(paths: Iterable[Path | str]) -> list[Path]:
     """The files named, and all in the folders named but documents, once each. DICOM files may have any name."""
     files = []
-    for path in map(Path, paths):
+    for path in (Path(given).expanduser() for given in paths):
         if not path.is_dir():
             files.append(path)
             continue

@@ -1,8 +1,9 @@
 """A model's answer as DICOM objects in the source image's study. Needs the `pacs` extra."""
 
+import copy
 import hashlib
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -28,22 +29,24 @@ _FIRST_SERIES_NUMBER = 9001
 
 
 class NotDicom(InputError):
-    """The source belongs to no DICOM study."""
+    """The source belongs to no DICOM study, or its header is too faulty to build on."""
 
 
 def write_for_pacs(
-    source: Path, picture: NDArray[np.uint8], label: str, scores: Mapping[str, float], folder: Path
+    source: Path, picture: NDArray[np.uint8], labels: Sequence[str], scores: Mapping[str, float], folder: Path
 ) -> list[Path]:
     """Write a secondary capture of `picture` (H x W x RGB) and a structured report, each named by its new UID."""
     image = pydicom.Dataset() if is_picture(source) else open_dicom(source, pixels=False)
     if not all(image.get(keyword) for keyword in _IDENTIFIERS):
         raise NotDicom(f"{source}: not a DICOM image with study, series and instance UIDs.")
-    image.decode()
-    for keyword in _MAY_BE_EMPTY:
-        image.setdefault(keyword, None)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*intended person name")  # it would print the patient's name
-        results = (_capture(image, picture), _report(image, label, scores))
+    try:
+        with warnings.catch_warnings(action="ignore"):  # they would quote the patient's name and dates
+            image.decode()
+            for keyword in _MAY_BE_EMPTY:
+                image.setdefault(keyword, None)
+            results = (_capture(image, picture), _report(image, labels, scores))
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise NotDicom(f"{source}: its header breaks the DICOM standard, or is of an unknown kind.") from error
     written = []
     for result in results:
         written.append(folder / f"{result.Modality}.{result.SOPInstanceUID}.dcm")
@@ -84,7 +87,7 @@ def _capture(image: pydicom.Dataset, picture: NDArray[np.uint8]) -> pydicom.Data
     return capture
 
 
-def _report(image: pydicom.Dataset, label: str, scores: Mapping[str, float]) -> pydicom.Dataset:
+def _report(image: pydicom.Dataset, labels: Sequence[str], scores: Mapping[str, float]) -> pydicom.Dataset:
     """A measurement report (TID 1500), which stays preliminary and unverified."""
     device = sr.DeviceObserverIdentifyingAttributes(uid=highdicom.UID(), name=f"radxai, {RESEARCH_MARK}")
     group = sr.MeasurementsAndQualitativeEvaluations(
@@ -92,7 +95,7 @@ def _report(image: pydicom.Dataset, label: str, scores: Mapping[str, float]) -> 
         measurements=[
             sr.Measurement(_code(name), round(score, 4), codes.UCUM.NoUnits) for name, score in scores.items()
         ],
-        qualitative_evaluations=[sr.QualitativeEvaluation(_code("Model's label"), _code(label))],
+        qualitative_evaluations=[sr.QualitativeEvaluation(_code("Model's label"), _code(label)) for label in labels],
         source_images=[sr.SourceImageForMeasurementGroup(image.SOPClassUID, image.SOPInstanceUID)],
     )
     content = sr.MeasurementReport(
@@ -100,7 +103,11 @@ def _report(image: pydicom.Dataset, label: str, scores: Mapping[str, float]) -> 
         procedure_reported=codes.SCT.ImagingProcedure,
         imaging_measurements=[group],
     )
-    report = sr.ComprehensiveSR([image], content, is_complete=True, **_new_series(1))  # type: ignore[arg-type]
+    # highdicom refuses values that archives do hold, such as the sex U. They are copied afterwards, as they stand.
+    evidence = copy.deepcopy(image)
+    for keyword in _MAY_BE_EMPTY:
+        setattr(evidence, keyword, "")
+    report = sr.ComprehensiveSR([evidence], content, is_complete=True, **_new_series(1))  # type: ignore[arg-type]
     report.copy_patient_and_study_information(image)
     return report
 
