@@ -41,7 +41,7 @@ with open(sys.argv[3], "w") as table:
         content = grey > 0.04 * grey.max()
         rows, columns = (np.flatnonzero(content.mean(axis) >= 0.05) for axis in (1, 0))
         image = torch.from_numpy(grey[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]).float()[None, None]
-        label = trained.model.decide(resize(image, [trained.preprocessing.size] * 2))
+        label = trained.model.decide((resize(image, [trained.preprocessing.size] * 2) * 255).round() / 255)
         print(f"{file},{trained.model.classes[int(label)]}", file=table)
 """
 
