@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import torch
+from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from radxai.page import Findings, Section, Table
@@ -24,6 +25,7 @@ def slack_sweep(evidence: Evidence) -> Findings:
     for axes, (measure, title) in zip(charts, _MEASURES.items(), strict=True):
         draw_lines(axes, lines.assign(value=data[measure]), ("alpha", f"Validation {title}"))
         axes.set_xticks(range(len(slacks)), [f"{slack:g}" for slack in slacks])
+    _one_legend(charts)
     text = (
         "Alpha is the share of error that RXD's hinge forgives. It changes training only once a batch's error falls "
         "below it, so small values can give the very same model. The paper finds a peak at 0.003."
@@ -65,6 +67,14 @@ def threshold_curves(evidence: Evidence) -> Findings:
         draw_lines(axes, lines, ("Threshold, as a share of the map's peak", "IoU"), f"{size} samples", [BLOB])
         axes.set_xticks(THRESHOLDS)
         tables.append(lines.set_axis(["method", "threshold", "iou"], axis=1).assign(size=size))
+    _one_legend(charts)
     figures = {"figures10_11": (figure, "The mean IoU over the test nodules and the seeds.")}
     table = Table("iou_by_threshold", pd.concat(tables))
     return Findings(Section("IoU at each threshold (Figures 10 and 11)", [], [table], figures))
+
+
+def _one_legend(charts: list[Axes]) -> None:
+    """Beside the last chart, where it covers no line."""
+    for axes in charts[:-1]:
+        axes.legend().remove()
+    charts[-1].legend(fontsize=7.5, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
