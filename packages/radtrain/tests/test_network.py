@@ -122,3 +122,11 @@ def test_a_faulty_folder_is_named(folder, name, content, cause):
     (folder / name).write_text(content)
     with pytest.raises(InputError, match=cause):
         read_model(folder)
+
+
+def test_inception_takes_weights_that_lack_the_auxiliary_head(tmp_path):
+    published = timm.create_model("inception_v3").state_dict()
+    safetensors.torch.save_file(published, tmp_path / "model.safetensors")
+    network = build_network(Architecture("inception_v3.tv_in1k", size=299), 1, str(tmp_path))
+    assert network.auxiliary is not None
+    assert torch.equal(network.backbone.Mixed_7c.branch1x1.conv.weight, published["Mixed_7c.branch1x1.conv.weight"])

@@ -79,8 +79,15 @@ def feature_shape(backbone: nn.Module, channels: int, size: int) -> torch.Size:
     return shape
 
 
+def _with_auxiliary_head(weights: dict[str, Tensor], model: nn.Module) -> dict[str, Tensor]:
+    """timm's published InceptionV3 weights lack this head, which then starts untrained."""
+    return {name: value for name, value in model.state_dict().items() if name.startswith("AuxLogits.")} | weights
+
+
 def _create(name: str, weights: str, channels: int) -> nn.Module:
-    options: dict[str, object] = {"aux_logits": True} if name.startswith("inception_v3") else {}
+    options: dict[str, object] = {}
+    if name.startswith("inception_v3"):
+        options |= {"aux_logits": True, "pretrained_filter_fn": _with_auxiliary_head}
     if name.startswith("vgg") and weights == RANDOM:
         options["mlp_ratio"] = 1 / 4096  # its dense layers are dropped, and take seconds to initialise at full width
     if weights not in {HUB, RANDOM}:
