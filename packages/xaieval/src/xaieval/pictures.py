@@ -75,7 +75,7 @@ def overlay(
 
 def layer(saliency: Tensor, *, colours: ListedColormap = RELEVANCE, style: Style | None = None) -> NDArray[np.uint8]:
     """A map (H x W) as `overlay` draws it, without the image: H x W x RGBA, for a viewer to lay over its own."""
-    scaled, opacity, _ = _shaded(as_array(saliency), _suited(style or Style(), colours))
+    scaled, opacity, _ = _shaded(as_array(saliency).astype(np.float32), _suited(style or Style(), colours))
     return np.asarray(colours(scaled, alpha=opacity, bytes=True))
 
 
