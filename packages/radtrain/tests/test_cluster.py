@@ -19,13 +19,17 @@ def train(batch_size, **options):
     inputs, model, scored = torch.randn(8, 3, generator=generator), torch.nn.Linear(3, 1, bias=False), []
     torch.nn.init.zeros_(model.weight)
 
+    @torch.autocast("cpu", enabled=False)
+    def objective(batch):
+        return {"error": (model(batch["inputs"])[:, 0] - batch["inputs"][:, 0] ** 3).square().mean()}
+
     def validate():
         scored.append(None)
         return -abs(len(scored) - 4)
 
     history = fit(
         model,
-        lambda batch: {"error": (model(batch["inputs"])[:, 0] - batch["inputs"][:, 0] ** 3).square().mean()},
+        objective,
         Examples(inputs=inputs),
         Schedule(epochs=9, batch_size=batch_size, learning_rate=0.3, patience=2),
         validate=validate,
