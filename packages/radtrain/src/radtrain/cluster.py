@@ -91,6 +91,7 @@ def training_together(device: torch.device, devices: int, nodes: int = 1) -> Ite
             cluster.serve()
         except RuntimeError as error:
             raise SystemExit(f"Process {fabric.global_rank} stopped: {str(error).splitlines()[0]}") from error
+        distributed.destroy_process_group()
         raise SystemExit(0)
     token = _current.set(cluster)
     try:
@@ -98,3 +99,4 @@ def training_together(device: torch.device, devices: int, nodes: int = 1) -> Ite
     finally:
         _current.reset(token)
     cluster.hand_out(None)
+    distributed.destroy_process_group()
