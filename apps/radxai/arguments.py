@@ -2,17 +2,13 @@
 
 import importlib
 import inspect
-import io
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from typer import Option
 
-from radcore import InputError
+from radcore.terminal import reporting_faults
 from radxai.options import Options, Preset, UncertainLabel
 
 Data = Annotated[Path | None, Option(help="A data set's folder as downloaded, or your own table. Default: phantoms.")]
@@ -34,18 +30,6 @@ Uncertain = Annotated[
 ExportReaders = Annotated[Path | None, Option(help="Write a reader study of the run's explanations to this folder.")]
 ReaderAnswers = Annotated[Path | None, Option(help="Add the answers in that folder to the run's page.")]
 Skip = Annotated[bool, Option("--skip-unreadable", help="Leave out missing and unreadable images, and list each.")]
-
-
-@contextmanager
-def reporting_faults() -> Iterator[None]:
-    """End the command with one line and status 1 on a fault in the user's input or files."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a name that the terminal cannot show must not end a run
-    try:
-        yield
-    except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        raise typer.Exit(1) from error
 
 
 def _shared_options(

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from radxai.arguments import Cache, Config, Device, Seed, Skip, reporting_faults
+from radcore.terminal import reporting_faults
+from radxai.arguments import Cache, Config, Device, Seed, Skip
 from radxai.options import Options
 
 ModelFolder = Annotated[Path, Argument(metavar="MODEL_DIR", help="A model folder, such as a run's model/.")]

@@ -31,7 +31,7 @@ def decode_all(dataset: Dataset, preprocessing: Preprocessing, run: Run, role: s
     return dataset, cache_images(dataset.cases["path"], preprocessing, run.cache)
 
 
-def describe(dataset: Dataset) -> list[str]:
+def describe(dataset: Dataset, test: Dataset | None = None) -> list[str]:
     """What was found and what was left out, in sentences that name no patient."""
     cases = dataset.cases
     patients = f" of {cases['patient'].nunique():,} patients" if "patient" in cases else ""
@@ -43,13 +43,24 @@ def describe(dataset: Dataset) -> list[str]:
     lines = [f"{dataset.name}: {len(cases):,} images{patients}{f' ({counts})' if counts else ''}."]
     if dataset.left_out:
         lines.append(f"Images left out: {'; '.join(f'{reason} ({count:,})' for reason, count in dataset.left_out)}.")
-    return [*lines, *dataset.notes]
+    return [*lines, *dataset.notes, *([] if test is None else ["Test data:", *describe(test)])]
 
 
 def patients(cases: pd.DataFrame) -> NDArray[np.str_]:
     """Each case's patient. Without one, the image stands for a patient."""
     images = "image " + cases.index.astype(str).to_series(index=cases.index)
     return (cases["patient"].fillna(images) if "patient" in cases else images).to_numpy(str)
+
+
+def split_column(split: str) -> str | None:
+    """The column of the user's table that `--split` names, if it names one."""
+    return None if split.casefold() in {"", "official"} else split
+
+
+def part_sizes(fold: Fold) -> str:
+    """A sentence on a single split."""
+    sizes = f"{len(fold.train):,} images for training, {len(fold.validation):,} for validation"
+    return f"There are {sizes} and {len(fold.test):,} for the test."
 
 
 def given_fold(cases: pd.DataFrame, split: str, first_external: int, seed: int) -> tuple[Fold, str] | None:

@@ -72,8 +72,7 @@ def load_lesions(run: Run, settings: LesionSettings, source: Path, find: Finder)
         test_crops, test = _read(run.options.test_data, find, run, settings, "test_data")
         training, tested = raddata.set_apart(cohort.dataset, test.relabelled(cohort.classes).dataset)
         parts = [crops.following(training), test_crops.following(tested).resized(crops.images.shape[1])]
-    description = intake.describe(parts[0].dataset)
-    description += [line for part in parts[1:] for line in ("Test data:", *intake.describe(part.dataset))]
+    description = intake.describe(*(part.dataset for part in parts))
     for line in description:
         run.say(line)
     cases = pd.concat([part.dataset.cases for part in parts], ignore_index=True)
@@ -125,8 +124,8 @@ def _own_crops(source: Path, run: Run, settings: LesionSettings, role: str) -> C
             f"{source}: unknown layout. Expected LIDC-IDRI's DICOM folders, LIDC patch folders, PROSTATEx with its "
             "masks or findings table, or a table with image, patient, label and mask columns."
         )
-    dataset = read_own_table(table, None if settings.split.casefold() in {"", "official"} else settings.split)
-    dataset = replace(dataset, cases=dataset.cases.drop(columns="report", errors="ignore"))
+    dataset = read_own_table(table, intake.split_column(settings.split))
+    dataset = dataset.without_reports()
     return Crops.from_files(*intake.decode_all(dataset, preprocessing(settings), run, role))
 
 
@@ -139,5 +138,4 @@ def _split(cases: pd.DataFrame, settings: LesionSettings, first_external: int) -
     )
     if missing := set(labels) - set(labels[fold.test]):
         raise InputError(f"the test part has no case of class {str(min(missing))!r}.")
-    sizes = f"{len(fold.train):,} images for training, {len(fold.validation):,} for validation"
-    return fold, f"{how} There are {sizes} and {len(fold.test):,} for the test."
+    return fold, f"{how} {intake.part_sizes(fold)}"

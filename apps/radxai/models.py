@@ -49,7 +49,7 @@ class Trained:
 
 def load_model(folder: Path | str) -> Trained:
     """Open a model folder, on the CPU and in evaluation mode. It needs no network."""
-    saved = read_model(Path(folder))
+    saved = read_model(Path(folder).expanduser())
     if saved.kind not in KINDS:
         raise InputError(f"{folder}: a model of the kind {saved.kind!r}; this version knows {', '.join(KINDS)}.")
     if saved.extras.keys() != {field.name for field in fields(Appearance)}:

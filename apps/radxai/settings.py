@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PositiveInt, SerializationInfo, ValidationError
 
 from radcore import InputError
+from radcore.files import read_toml
 from radxai.options import Options
 
 
@@ -42,10 +43,7 @@ def load_settings(kind: type[Settings], options: Options) -> Settings:
     package = kind.__module__.rpartition(".")[0]
     values = tomllib.loads(files(package).joinpath("presets.toml").read_text(encoding="utf-8"))[options.chosen_preset]
     if options.config:
-        try:
-            values = _merged(values, tomllib.loads(options.config.read_text(encoding="utf-8-sig")))
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-            raise InputError(f"{options.config}: not valid TOML in UTF-8 ({error}).") from error
+        values = _merged(values, read_toml(options.config))
     try:
         return kind.model_validate(values | dict(options.overrides))
     except ValidationError as error:

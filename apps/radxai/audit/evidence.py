@@ -1,6 +1,7 @@
 """The audited cases, and the model's answers to them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -41,7 +42,7 @@ class Evidence:
     def classes(self) -> tuple[str, ...]:
         return self.subject.model.classes
 
-    @property
+    @cached_property
     def patients(self) -> NDArray[np.str_]:
         return intake.patients(self.dataset.cases)
 
@@ -102,9 +103,8 @@ def _cohort(run: Run, settings: Settings, subject: Subject) -> Cohort:
     dataset, classes = _audited_part(run, settings, subject), subject.model.classes
     if settings.finding:
         return one_finding_cohort(dataset, settings.finding, settings.uncertain)
-    if "label" in dataset.cases:  # an audit reads no report, so an image needs none
-        cases = dataset.cases.drop(columns="report", errors="ignore")
-        return raddata.lesion_cohort(replace(dataset, cases=cases), settings.uncertain)
+    if "label" in dataset.cases:
+        return raddata.lesion_cohort(dataset.without_reports(), settings.uncertain)
     if len(classes) > 2:
         return raddata.single_finding_cohort(dataset, classes, settings.uncertain)
     positive = classes[int(not is_negative(classes[1]))]

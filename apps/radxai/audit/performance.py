@@ -11,7 +11,7 @@ from radxai.audit.verdicts import Outcome, Tested, Verdict, judged
 from radxai.page import Findings, Section, Table, interval, number
 from radxai.page.charts import draw_lines, panels
 from xaieval import fairness
-from xaieval.calibration import brier_score, calibration_estimates, reliability_curve
+from xaieval.calibration import calibration_estimates, reliability_curve
 from xaieval.classification import classification_report
 
 _TITLES = {
@@ -76,7 +76,7 @@ def performance(evidence: Evidence) -> Tested:
             )
         },
     )
-    ours = figures["The model"]
+    ours, trivial_brier = figures["The model"], figures["Prevalence alone"]["brier"].value
     verdicts = [
         judged(
             "Discrimination",
@@ -86,10 +86,10 @@ def performance(evidence: Evidence) -> Tested:
         ),
         judged(
             "Calibration",
-            ours["ece"].low > _TOLERATED_ECE or ours["brier"].low > brier_score(prevalence, labels),
+            ours["ece"].low > _TOLERATED_ECE or ours["brier"].low > trivial_brier,
             f"Confidence is off by {ours['ece'].value:.1%} on average, and the Brier score is "
             f"{number(ours['brier'].value)}. Clearly over {_TOLERATED_ECE:.0%}, or over the "
-            f"{number(brier_score(prevalence, labels))} of prevalence alone, is a concern.",
+            f"{number(trivial_brier)} of prevalence alone, is a concern.",
         ),
     ]
     return Tested(verdicts, [Findings(section, {key: ours[key].value for key in _TITLES})])

@@ -49,7 +49,7 @@ class CaseExplainer:
     def _reasons(self, image: Tensor, label: str) -> Reasons:
         model = self.predictor.trained.model
         if isinstance(model, PrototypeTree):
-            return _tree_reasons(model, image, label)
+            return _tree_reasons(model, image)
         if isinstance(model, ConceptBottleneck):
             (why,) = model.explain(image, top=len(model.concepts))
             # A map of normality would pass for a lesion, and a concept off the path played no part.
@@ -77,7 +77,7 @@ class CaseExplainer:
         return make_explainer("gradcam", model)
 
 
-def _tree_reasons(model: PrototypeTree, image: Tensor, label: str) -> Reasons:
+def _tree_reasons(model: PrototypeTree, image: Tensor) -> Reasons:
     paths = {
         model.classes[tree] if model.multilabel else "Path": model.explain(image, tree)[0]
         for tree in range(model.router.trees)
@@ -87,11 +87,7 @@ def _tree_reasons(model: PrototypeTree, image: Tensor, label: str) -> Reasons:
         {"Where prototypes matched": torch.from_numpy(Crop().box_mask(boxes, image.shape[-1])).float()} if boxes else {}
     )
     facts = {name: f"{path.path or 'no question'}: {path.label}" for name, path in paths.items()}
-    found = label.split("|")
-    if any(
-        (name in found) != (path.label == name) if model.multilabel else path.label != label
-        for name, path in paths.items()
-    ):
+    if any(path.label != path.soft_label for path in paths.values()):
         facts["Caution"] = "The label weighs all of a tree's paths, and here the likeliest turns lead to another."
     return Reasons(maps, facts, {name: draw_path(model, image[0].cpu(), path) for name, path in paths.items()})
 

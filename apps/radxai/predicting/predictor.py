@@ -50,7 +50,7 @@ class Predictor:
     """A model folder, opened once."""
 
     def __init__(self, model_folder: Path | str, device: str | None = None) -> None:
-        self.trained, self.device = load_model(Path(model_folder).expanduser()), pick_device(device)
+        self.trained, self.device = load_model(model_folder), pick_device(device)
         self.readout = Readout(self.trained.model).to(self.device)
         self.score_names = [f"p_{name}" for name in self.trained.model.classes]
         self.score_names += [f"c_{name}" for name in self.readout.concepts]

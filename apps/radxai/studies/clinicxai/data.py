@@ -67,13 +67,13 @@ def load_problem(run: Run, settings: Settings) -> Problem:
     cohort = _cohort(source, classes, run, settings, "data")
     labeller = reader if "report" in cohort.dataset.cases else None
     names = labeller.concepts if labeller else _concept_columns(cohort.dataset, settings)
-    datasets, description = [cohort.dataset], intake.describe(cohort.dataset)
+    datasets = [cohort.dataset]
     if run.options.test_data:
         if settings.protocol == "paper":
             raise InputError("--test-data is the split, so it does not go with --protocol paper.")
         test = _cohort(run.options.test_data, classes, run, settings, "test_data").relabelled(cohort.classes)
         datasets = list(raddata.set_apart(cohort.dataset, test.dataset))
-        description = [*intake.describe(datasets[0]), "Test data:", *intake.describe(datasets[1])]
+    description = intake.describe(*datasets)
     for line in description:
         run.say(line)
     cases = pd.concat([dataset.cases for dataset in datasets], ignore_index=True)
@@ -110,10 +110,10 @@ def _phantom_folder(run: Run, settings: Settings, several_classes: bool) -> Path
 
 
 def _cohort(source: Path, classes: tuple[str, ...], run: Run, settings: Settings, role: str) -> Cohort:
-    column = None if settings.split.casefold() in {"", "official"} else settings.split
+    column = intake.split_column(settings.split)
     dataset = raddata.read_dataset(source, split_column=column)
     if settings.concepts:
-        dataset = replace(dataset, cases=dataset.cases.drop(columns="report", errors="ignore"))
+        dataset = dataset.without_reports()
     if classes:
         cohort = raddata.single_finding_cohort(dataset, classes, settings.uncertain)
     else:

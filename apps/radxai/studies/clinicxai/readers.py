@@ -18,7 +18,7 @@ from radxai.run import Run
 from radxai.stages import kept_tensors
 from radxai.studies.clinicxai.captured import GeneratedReports
 from radxai.studies.clinicxai.outcome import Outcome, fold_numbers, tested
-from radxai.studies.clinicxai.saliency import SaliencyStudy
+from radxai.studies.clinicxai.saliency import METHODS, SaliencyStudy
 from readerstudy.ratings import Ratings
 from readerstudy.templates import Template
 from readerstudy.writing import Case, Shown
@@ -26,7 +26,6 @@ from xaieval.explainers import EXPLAINERS
 
 _HEALTHY, _DISEASED = 20, 40
 _SHOWN_SIDE = 1024
-_MAPPED = ("lime", "shap", "gradcam")
 _LEGEND = "A heat map shows the evidence for the model's answer, from purple (weak) to yellow (strong)."
 # The mean utility on cancerous and on healthy images, where the paper's text gives it.
 _FIGURE_4 = {
@@ -79,7 +78,7 @@ def _maps(
     saliency: SaliencyStudy, cases: NDArray[np.int64], folds: NDArray[np.int64], targets: NDArray[np.int64]
 ) -> dict[str, Tensor]:
     images, found = saliency.problem.images.take(cases), dict[str, Tensor]()
-    for name in _MAPPED:
+    for name in METHODS:
 
         def compute(name: str = name) -> dict[str, Tensor]:
             saliency.run.say(f"Explaining {len(cases)} images for the readers with {EXPLAINERS[name].title}")

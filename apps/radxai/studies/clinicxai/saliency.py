@@ -24,7 +24,7 @@ from xaieval.explainers import EXPLAINERS, make_explainer
 from xaieval.pictures import gallery
 from xaieval.summaries import localisation_table, overlap_table
 
-_METHODS = ("lime", "shap", "gradcam")
+METHODS = ("lime", "shap", "gradcam")
 _REFERENCES_PER_CLASS = 32
 _PICTURED = 4
 _PERCENT_AXIS = "Most important pixels (%)"
@@ -91,7 +91,7 @@ class SaliencyStudy:
         def compute() -> dict[str, Tensor]:
             self.run.say(f"Explaining {len(rows)} test images with LIME, SHAP and Grad-CAM")
             targets, folds = decisions.predictions[rows], np.full(len(rows), self.chosen_fold)
-            return {EXPLAINERS[name].title: self.maps(name, images, folds, targets) for name in _METHODS}
+            return {EXPLAINERS[name].title: self.maps(name, images, folds, targets) for name in METHODS}
 
         maps = kept_tensors(self.run, "test-maps", compute)
         return overlap_table(maps, self.problem.patients[test[rows]], seed=self.settings.seed)
@@ -101,7 +101,7 @@ class SaliencyStudy:
         self.run.say(f"Explaining {len(boxed.masks)} images with a boxed or outlined lesion")
         folds, maps = boxed.folds(self.chosen_fold), {}
         lesion = self.problem.classes.index("Lung Cancer") if "Lung Cancer" in self.problem.classes else 1
-        for name in _METHODS:
+        for name in METHODS:
             rows = np.arange(len(folds))[: None if name == "gradcam" else self.settings.saliency.cases]
             targets = torch.full((len(rows),), lesion)
             maps[EXPLAINERS[name].title] = self.maps(name, boxed.images.take(rows), folds[rows], targets)

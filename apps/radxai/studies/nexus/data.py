@@ -61,8 +61,7 @@ def load_problem(run: Run, settings: Settings) -> Problem:
     if run.options.test_data:
         test = _cohort(run.options.test_data, run, settings, "test_data").relabelled(cohort.classes)
         datasets = list(raddata.set_apart(cohort.dataset, test.dataset))
-    description = intake.describe(datasets[0])
-    description += [line for dataset in datasets[1:] for line in ("Test data:", *intake.describe(dataset))]
+    description = intake.describe(*datasets)
     cases = pd.concat([dataset.cases for dataset in datasets], ignore_index=True)
     try:
         fold, how = _split(cases, settings, first_external=len(datasets[0]))
@@ -99,7 +98,7 @@ def _cohort(source: Path, run: Run, settings: Settings, role: str) -> Cohort:
     named = role == "data" and settings.split.casefold() not in {"", "official", "image"}
     dataset = raddata.read_dataset(source, split_column=settings.split if named else None)
     if "label" in dataset.cases:
-        dataset = replace(dataset, cases=dataset.cases.drop(columns="report", errors="ignore"))
+        dataset = dataset.without_reports()
     cohort = raddata.lesion_cohort(dataset)
     dataset, images = intake.decode_all(cohort.dataset, settings.preprocessing, run, role)
     cases = dataset.cases.assign(digest=images.digests)

@@ -111,8 +111,7 @@ def _problem(source: Path, run: Run, settings: Settings, role: str) -> Problem:
     parts = [_read(source, run, settings, role)]
     if run.options.test_data:
         parts = list(raddata.set_apart(parts[0], _read(run.options.test_data, run, settings, "test_data")))
-    description = intake.describe(parts[0])
-    description += [line for part in parts[1:] for line in ("Test data:", *intake.describe(part))]
+    description = intake.describe(*parts)
     cases = pd.concat([part.cases for part in parts], ignore_index=True)
     if (cases["view"] == ANY_VIEW).any():
         cases["view"] = ANY_VIEW  # one of two data sets gives no views
@@ -134,7 +133,7 @@ def _problem(source: Path, run: Run, settings: Settings, role: str) -> Problem:
 
 
 def _read(source: Path, run: Run, settings: Settings, role: str) -> Dataset:
-    column = None if settings.split.casefold() in {"", "official"} else settings.split
+    column = intake.split_column(settings.split)
     dataset = finding_cohort(raddata.read_dataset(source, split_column=column), settings.uncertain)
     find_findings(dataset, settings.findings)  # a misspelt name should not wait for the decoding
     dataset, images = intake.decode_all(dataset, settings.preprocessing, run, role)
@@ -169,8 +168,7 @@ def _folds(
             f"Split 70/10/20 by patient{', anew in each run' * (settings.runs > 1)}.",
         )
         folds.append(fold)
-    sizes = f"{len(folds[0].train):,} images for training, {len(folds[0].validation):,} for validation"
-    return folds, f"{how} There are {sizes} and {len(folds[0].test):,} for the test."
+    return folds, f"{how} {intake.part_sizes(folds[0])}"
 
 
 def _learnable(

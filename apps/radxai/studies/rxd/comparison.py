@@ -7,6 +7,7 @@ import pandas as pd
 
 from radcore.bootstrap import Estimate, ratio
 from radxai.page import Findings, Section, Table, interval, number
+from radxai.page.tables import estimate_of
 from radxai.studies.rxd import paper
 from radxai.studies.rxd.evidence import BLOB, HALF, Evidence
 from radxai.studies.rxd.plan import BASELINE, DEFAULT, METHODS, other_baselines, title
@@ -67,7 +68,7 @@ def _gains(evidence: Evidence, repeat: int) -> dict[str, Estimate]:
     overlap = summarise((ours.ious - plain.ious)[:, HALF], problem.patients[evidence.nodules], seed=settings.seed)
     return {
         "auc": auc_difference(truth, ours.logits[:, 0], plain.logits[:, 0], patients, **effort),
-        "iou": Estimate(*overlap.loc[0, ["value", "low", "high"]]),
+        "iou": estimate_of(overlap.iloc[0]),
     }
 
 

@@ -45,6 +45,10 @@ class Dataset:
         cases, findings = (table.iloc[np.asarray(positions)] for table in (self.cases, self.findings))
         return replace(self, cases=cases.reset_index(drop=True), findings=findings.reset_index(drop=True))
 
+    def without_reports(self) -> "Dataset":
+        """The same data for a use that reads no report, so that an image needs none."""
+        return replace(self, cases=self.cases.drop(columns="report", errors="ignore"))
+
     def noting(self, note: str) -> "Dataset":
         """The same data with one more note."""
         return replace(self, notes=(*self.notes, note))

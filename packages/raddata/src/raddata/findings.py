@@ -38,7 +38,7 @@ def finding_cohort(dataset: Dataset, uncertain: Uncertain = "exclude") -> Datase
         dataset = replace(dataset, cases=dataset.cases.assign(view=ANY_VIEW))
         dataset = dataset.noting("The data set does not give views, so every image is used, as one view.")
     if "label" in dataset.cases:
-        cohort = lesion_cohort(replace(dataset, cases=dataset.cases.drop(columns="report", errors="ignore")), uncertain)
+        cohort = lesion_cohort(dataset.without_reports(), uncertain)
         dataset, asked = cohort.dataset, cohort.classes[len(cohort.classes) == 2 :]
         own = pd.DataFrame({name: dataset.cases["label"] == name for name in asked}, dtype=float)
         findings = own.join(dataset.findings.drop(columns=list(asked), errors="ignore"))

@@ -1,7 +1,6 @@
 """A classifier trained elsewhere, as a module from grey images in [0, 1] to logits."""
 
 import importlib
-import logging
 import runpy
 import sys
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from radcore import InputError
+from radtrain.logs import only_errors
 
 
 class Foreign(nn.Module):
@@ -96,17 +96,13 @@ def describe_fault(error: BaseException) -> str:
 
 
 def _load_program(file: Path) -> torch.export.ExportedProgram:
-    log = logging.getLogger("torch.export")
-    level = log.level
-    log.setLevel(logging.ERROR)  # it logs a traceback for each format that it tries
     try:
-        return torch.export.load(file)
+        with only_errors("torch.export"):  # it logs a traceback for each format that it tries
+            return torch.export.load(file)
     except Exception as error:  # a damaged archive raises many unrelated types
         raise InputError(
             f"{file}: damaged, or not written by torch.export.save in a version that torch {torch.__version__} reads."
         ) from error
-    finally:
-        log.setLevel(level)
 
 
 def _in_training_mode(node: torch.fx.Node) -> bool:

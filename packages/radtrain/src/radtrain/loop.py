@@ -1,6 +1,5 @@
 """The one training loop, on Lightning."""
 
-import logging
 import math
 import signal
 import warnings
@@ -26,6 +25,7 @@ from radcore.modes import evaluating
 from radtrain.cluster import Cluster, current_cluster
 from radtrain.examples import Batch, Examples, Objective
 from radtrain.hardware import pick_device, training_precision
+from radtrain.logs import only_errors
 from radtrain.schedule import Schedule, ramp
 
 
@@ -199,7 +199,7 @@ class _Task(lightning.LightningModule):
         if checkpoint["processes"] != self.trainer.world_size:
             raise InputError(f"This training began on {checkpoint['processes']} devices, and must continue on as many.")
         self.history, self.best_state = checkpoint["history"], checkpoint["best_state"]
-        self.average = checkpoint.get("average", {})
+        self.average = checkpoint["average"]
 
 
 def _copied(state: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -226,14 +226,8 @@ class _Resumable(lightning.pytorch.callbacks.Checkpoint):
 @contextmanager
 def _without_trace(model: nn.Module, device: torch.device) -> Iterator[None]:
     """Keep the model's modes and the global seed, and silence Lightning's advice about its own options."""
-    loggers = {log: log.level for log in map(logging.getLogger, ("lightning.pytorch", "lightning.fabric"))}
     cuda_devices = range(torch.cuda.device_count()) if device.type == "cuda" else []
     with evaluating(model), torch.random.fork_rng(cuda_devices), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")
-        try:
-            for log in loggers:
-                log.setLevel(logging.ERROR)
+        with only_errors("lightning.pytorch", "lightning.fabric"):
             yield
-        finally:
-            for log, level in loggers.items():
-                log.setLevel(level)

@@ -1,9 +1,5 @@
 """The `readerstudy` command. Each verb imports what it needs when it runs."""
 
-import io
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from radcore import InputError
+from radcore.terminal import reporting_faults
 from readerstudy.templates import Template
 
 app = typer.Typer(
@@ -32,7 +29,7 @@ def new(
     from readerstudy.example import write_example
     from readerstudy.writing import write_blank
 
-    with _one_line_faults():
+    with reporting_faults():
         (write_example if example else write_blank)(folder, template)
         todo = "" if example else "Fill in study.toml and cases.csv, and add the pictures. "
         print(f"Wrote {folder}. {todo}Then run: readerstudy serve {folder}")
@@ -48,7 +45,7 @@ def serve(
     """Serve a study, and print each reader's private link."""
     from readerstudy import serving
 
-    with _one_line_faults():
+    with reporting_faults():
         serving.serve(folder, host, port, url)
 
 
@@ -69,7 +66,7 @@ def analyse(
     from readerstudy.report import write_report
     from readerstudy.table import parse_scales, read_ratings
 
-    with _one_line_faults():
+    with reporting_faults():
         if (out / "tables").resolve() == source.resolve().parent:
             raise InputError(f"{source} would be overwritten. Choose another --out.")
         if not source.is_dir():
@@ -80,13 +77,3 @@ def analyse(
             ratings = read_answers(source)
         summary = write_report(analysis.analyse(ratings), out)
         print(*ratings.notes, *summary, f"Open {out / 'report.html'}", sep="\n")
-
-
-@contextmanager
-def _one_line_faults() -> Iterator[None]:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
-    try:
-        yield
-    except (InputError, OSError) as error:
-        sys.exit(f"Error: {error}")

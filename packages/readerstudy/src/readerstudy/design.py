@@ -1,7 +1,6 @@
 """`study.toml`: who reads, what they are asked, and what they may see when."""
 
 import re
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -9,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, field_validator, model_validator
 
 from radcore import InputError
+from radcore.files import read_toml
 
 FORMAT_VERSION = 1
 DESIGN_FILE = "study.toml"
@@ -155,10 +155,7 @@ def read_design(folder: Path) -> Design:
     path = folder / DESIGN_FILE
     if not path.is_file():
         raise InputError(f"{folder}: no {DESIGN_FILE} here. `readerstudy new` starts a study.")
-    try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path}: not valid TOML in UTF-8 ({error}).") from error
+    values = read_toml(path)
     if (version := values.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
         raise InputError(f"{path}: format_version is {version!r}, and this readerstudy reads {FORMAT_VERSION}.")
     try:

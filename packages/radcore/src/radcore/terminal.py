@@ -1,0 +1,20 @@
+"""How a command ends on a fault."""
+
+import io
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from radcore.errors import InputError
+
+
+@contextmanager
+def reporting_faults() -> Iterator[None]:
+    """End the command with one line and status 1 on a fault in the user's input or files."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a name that the terminal cannot show must not end a run
+    try:
+        yield
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise SystemExit(1) from error
